@@ -1,0 +1,33 @@
+# A short front for CMake. `make test` and `make demo` first install whatever is missing.
+BUILD ?= build
+JOBS ?= $(shell nproc)
+export PATH := $(PATH):$(abspath $(BUILD))/tools/bin
+
+.PHONY: all setup test check lint format clean
+
+all: $(BUILD)/build.ninja
+	cmake --build $(BUILD) -j $(JOBS)
+
+$(BUILD)/build.ninja:
+	cmake -S . -B $(BUILD) -G Ninja
+
+setup:
+	scripts/setup.sh $(BUILD)
+
+test: setup
+	$(MAKE) lint
+	$(MAKE) check
+
+check: all
+	cmake --build $(BUILD) -j $(JOBS) --target test-programs
+	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error
+
+lint: $(BUILD)/build.ninja
+	cmake --build $(BUILD) --target generated
+	scripts/lint.sh $(BUILD) $(FILES)
+
+format:
+	scripts/lint.sh --fix $(BUILD) $(FILES)
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,1 @@
+glassgpu_component(base SOURCES error.c settings.c text_file.c)

@@ -1,0 +1,50 @@
+#include "cli/command.h"
+
+#include <locale.h>
+#include <stdio.h>
+
+typedef struct {
+    const char *name;
+    const char *summary;
+    int (*run)(int argc, char **argv);
+} Command;
+
+static const Command commands[] = {
+    {NULL, NULL, NULL},
+};
+
+static void print_usage(FILE *stream)
+{
+    fputs("Usage: glassgpu COMMAND [OPTIONS] ...\n\nCommands:\n", stream);
+    for (const Command *command = commands; command->name; command++) {
+        fprintf(stream, "  %-8s %s\n", command->name, command->summary);
+    }
+    fputs("\n`glassgpu COMMAND --help` lists a command's options.\n", stream);
+}
+
+int main(int argc, char **argv)
+{
+    setlocale(LC_CTYPE, "");
+    if (argc < 2) {
+        print_usage(stderr);
+        return EXIT_REFUSED;
+    }
+    if (g_str_equal(argv[1], "--help") || g_str_equal(argv[1], "-h")) {
+        print_usage(stdout);
+        return 0;
+    }
+    if (g_str_equal(argv[1], "--version")) {
+        puts("glassgpu " GLASSGPU_VERSION);
+        return 0;
+    }
+    for (const Command *command = commands; command->name; command++) {
+        if (g_str_equal(argv[1], command->name)) {
+            g_autofree char *name = g_strconcat("glassgpu ", command->name, NULL);
+            g_set_prgname(name);
+            return command->run(argc - 1, argv + 1);
+        }
+    }
+    tell_user("there is no command '%s'", argv[1]);
+    print_usage(stderr);
+    return EXIT_REFUSED;
+}

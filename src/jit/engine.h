@@ -1,0 +1,22 @@
+/* A loaded kernel, and the choice between interpreting and compiling it. */
+#pragma once
+
+#include "base/settings.h"
+#include "exec/launch.h"
+
+typedef struct Kernel Kernel;
+
+/* Takes the program over. */
+Kernel *kernel_new(IrProgram *program, const Settings *settings);
+/* No launch of it may be under way. Never waits for the compiler. */
+void kernel_free(Kernel *kernel);
+const KernelInfo *kernel_info(const Kernel *kernel);
+
+/*
+ * Sets `executable` and `compiled` of a launch whose other fields are filled in. Under ENGINE_JIT
+ * the first launch of each block shape waits for the compiler, and fails if that does.
+ * Under ENGINE_AUTO `compiled` is set later, even while a block runs, once the kernel proves hot.
+ */
+bool kernel_begin_launch(Kernel *kernel, Launch *launch, GError **error);
+/* Call it when no block of the launch runs any more, before the launch's memory is reused. */
+void kernel_end_launch(Kernel *kernel, Launch *launch);

@@ -1,0 +1,15 @@
+/* Reports for scripts. */
+#pragma once
+
+#include "base/error.h"
+
+#include <jansson.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+
+/* An object that holds the format's version. */
+json_t *json_report_new(void);
+bool json_report_write(const char *path, const json_t *report, GError **error);
+
+/* A string of users' text, which need not be valid UTF-8. */
+json_t *json_user_text(const char *text);

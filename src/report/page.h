@@ -1,0 +1,14 @@
+/* Reports as one self-contained page, all in the design of page.css. */
+#pragma once
+
+#include "report/json.h"
+
+typedef struct {
+    const char *title;  /* users' text */
+    const char *style;  /* rules beyond page.css, or NULL */
+    const char *body;   /* markup; put users' text in with g_markup_printf_escaped */
+    const json_t *data; /* the script sees it as `data`; may be NULL */
+    const char *script; /* or NULL */
+} Page;
+
+bool page_write(const char *path, const Page *page, GError **error);
