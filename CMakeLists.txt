@@ -26,6 +26,7 @@ enable_testing()
 add_custom_target(generated)
 add_custom_target(test-programs)
 include(cmake/Components.cmake)
+include(cmake/Cuda.cmake)
 
 file(GLOB folders CONFIGURE_DEPENDS src/*/CMakeLists.txt examples/CMakeLists.txt
      tests/*/CMakeLists.txt bench/CMakeLists.txt)

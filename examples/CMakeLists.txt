@@ -1,0 +1,1 @@
+glassgpu_cuda_program(vadd SOURCES vadd.cu NVCC_DEFAULTS)
