@@ -1,0 +1,18 @@
+/* Host memory by the page. A forked child inherits none of it. */
+#pragma once
+
+#include <stddef.h>
+
+/*
+ * Zeroed memory that is committed when touched; NULL if the host refuses. From LARGE_PAGE bytes
+ * on, it is aligned to that and gets huge pages. `size` is rounded up to whole small pages.
+ */
+void *pages_new(size_t size);
+
+/* Addresses, aligned alike, that nothing else will get and that fault when the host uses them. */
+void *pages_reserve(size_t size);
+
+/* Gives the memory back and keeps the addresses, which then read as zeros. */
+void pages_discard(void *pages, size_t size);
+
+void pages_free(void *pages, size_t size);
