@@ -1,4 +1,4 @@
-/* Device code as programs hand it over: a fatbin, a cubin or PTX text. */
+/* Device code as programs hand it over: a fatbin or its wrapper, a cubin or PTX text. */
 #pragma once
 
 #include "base/error.h"

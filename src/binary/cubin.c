@@ -1,0 +1,170 @@
+#include "binary/cubin.h"
+
+#include <gelf.h>
+#include <string.h>
+
+struct Cubin {
+    Elf *elf;
+    size_t section_names;
+};
+
+/* A record of .nv.info. Only those of FORMAT_SIZED are followed by data. */
+typedef struct {
+    uint8_t format;
+    uint8_t attribute;
+    uint16_t size;
+} InfoRecord;
+
+typedef struct {
+    uint32_t symbol;
+    uint32_t registers;
+} RegisterCount;
+
+enum {
+    FORMAT_SIZED = 4,
+    ATTRIBUTE_REGISTER_COUNT = 0x2F,
+};
+
+static bool damaged(GError **error, size_t offset, const char *cause)
+{
+    return fail(error, ERROR_INPUT, "damaged cubin at byte %zu: %s", offset, cause);
+}
+
+static bool fits(uint64_t offset, uint64_t length, size_t size)
+{
+    return offset <= size && length <= size - offset;
+}
+
+/* Lowers `*size` to the end of the last table or section: libelf must be told a true size. */
+static bool measure(const char *bytes, size_t *size, GError **error)
+{
+    size_t limit = MIN(*size, (size_t)PTRDIFF_MAX);
+    Elf64_Ehdr header;
+    Elf64_Shdr section;
+    if (limit < sizeof header) {
+        return damaged(error, limit, "it ends inside its header");
+    }
+    memcpy(&header, bytes, sizeof header);
+    if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB ||
+        header.e_machine != EM_CUDA) {
+        return damaged(error, offsetof(Elf64_Ehdr, e_machine), "this ELF file is not for a GPU");
+    }
+    if (!fits(header.e_shoff, sizeof section, limit)) {
+        return damaged(error, limit, "it ends before its table of sections");
+    }
+    memcpy(&section, bytes + header.e_shoff, sizeof section);
+    uint64_t count = header.e_shnum ? header.e_shnum : (uint32_t)section.sh_size;
+    if (!fits(header.e_shoff, count * sizeof section, limit)) {
+        return damaged(error, limit, "it ends inside its table of sections");
+    }
+    *size = MAX(sizeof header, header.e_shoff + count * sizeof section);
+    for (uint64_t i = 1; i < count; i++) {
+        size_t place = header.e_shoff + i * sizeof section;
+        memcpy(&section, bytes + place, sizeof section);
+        /* NVIDIA's own section types include some that take no room in the file. */
+        if (section.sh_type == SHT_NOBITS ||
+            (section.sh_type >= SHT_LOPROC && section.sh_flags & SHF_ALLOC)) {
+            continue;
+        }
+        if (!fits(section.sh_offset, section.sh_size, limit)) {
+            return damaged(error, place, "a section runs past the end");
+        }
+        *size = MAX(*size, section.sh_offset + section.sh_size);
+    }
+    return true;
+}
+
+Cubin *cubin_open(const void *bytes, size_t size, GError **error)
+{
+    if (!measure(bytes, &size, error)) {
+        return NULL;
+    }
+    elf_version(EV_CURRENT);
+    g_autoptr(Cubin) cubin = g_new0(Cubin, 1);
+    cubin->elf = elf_memory((char *)bytes, size);
+    if (!cubin->elf || elf_getshdrstrndx(cubin->elf, &cubin->section_names) != 0) {
+        damaged(error, 0, "its ELF header is not valid");
+        return NULL;
+    }
+    return g_steal_pointer(&cubin);
+}
+
+void cubin_close(Cubin *cubin)
+{
+    elf_end(cubin->elf);
+    g_free(cubin);
+}
+
+/* The next section after `section` that is called `name`, or `name` and a dotted number. */
+static Elf_Scn *next_section(const Cubin *cubin, Elf_Scn *section, const char *name)
+{
+    while ((section = elf_nextscn(cubin->elf, section))) {
+        GElf_Shdr header;
+        const char *found = gelf_getshdr(section, &header)
+                                ? elf_strptr(cubin->elf, cubin->section_names, header.sh_name)
+                                : NULL;
+        if (found && g_str_has_prefix(found, name)) {
+            const char *rest = found + strlen(name);
+            if (!rest[0] || (rest[0] == '.' && g_ascii_isdigit(rest[1]))) {
+                return section;
+            }
+        }
+    }
+    return NULL;
+}
+
+static CubinSection contents(Elf_Scn *section)
+{
+    Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+    return data && data->d_buf ? (CubinSection){data->d_buf, data->d_size} : (CubinSection){"", 0};
+}
+
+unsigned cubin_ptx(const Cubin *cubin, CubinSection *first)
+{
+    unsigned count = 0;
+    for (Elf_Scn *section = NULL; (section = next_section(cubin, section, ".nv_debug_ptx_txt"));) {
+        if (count++ == 0) {
+            *first = contents(section);
+        }
+    }
+    return count;
+}
+
+CubinSection cubin_tool_note(const Cubin *cubin)
+{
+    return contents(next_section(cubin, NULL, ".note.nv.tkinfo"));
+}
+
+static bool symbol_is_named(const Cubin *cubin, Elf_Scn *table, uint32_t index, const char *name)
+{
+    CubinSection symbols = contents(table);
+    GElf_Shdr header;
+    Elf64_Sym symbol;
+    if (index >= symbols.size / sizeof symbol || !gelf_getshdr(table, &header)) {
+        return false;
+    }
+    memcpy(&symbol, symbols.bytes + index * sizeof symbol, sizeof symbol);
+    return g_strcmp0(elf_strptr(cubin->elf, header.sh_link, symbol.st_name), name) == 0;
+}
+
+unsigned cubin_kernel_registers(const Cubin *cubin, const char *kernel)
+{
+    Elf_Scn *symbols = next_section(cubin, NULL, ".symtab");
+    CubinSection info = contents(next_section(cubin, NULL, ".nv.info"));
+    InfoRecord record;
+    RegisterCount count;
+    for (size_t offset = 0; fits(offset, sizeof record + sizeof count, info.size);) {
+        memcpy(&record, info.bytes + offset, sizeof record);
+        offset += sizeof record;
+        if (record.format != FORMAT_SIZED) {
+            continue;
+        }
+        memcpy(&count, info.bytes + offset, sizeof count);
+        if (record.attribute == ATTRIBUTE_REGISTER_COUNT &&
+            symbol_is_named(cubin, symbols, count.symbol, kernel)) {
+            return count.registers;
+        }
+        offset += record.size;
+    }
+    return 0;
+}

@@ -1,0 +1,17 @@
+extern "C" __global__ void light(float *data)
+{
+    data[threadIdx.x] = data[1] * data[2] + data[3];
+}
+
+extern "C" __global__ void heavy(volatile float *data)
+{
+    float held[40];
+#pragma unroll
+    for (int i = 0; i < 40; i++) {
+        held[i] = data[i];
+    }
+#pragma unroll
+    for (int i = 0; i < 40; i++) {
+        data[i] = held[39 - i];
+    }
+}
