@@ -1,9 +1,14 @@
 add_executable(glassgpu
   command.c
+  compile.c
   main.c
+  program.c
+  run.c
 )
 target_link_libraries(glassgpu PRIVATE
   gg_base
+  gg_binary
   gg_report
 )
 set_target_properties(glassgpu PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${GLASSGPU_BIN_DIR})
+add_dependencies(glassgpu glassgpu-stub)

@@ -12,3 +12,4 @@ enum {
 int command_refuse(const GError *error);
 
 /* Each takes its own name as argv[0] and returns the exit status. */
+int command_run(int argc, char **argv);

@@ -10,6 +10,7 @@ typedef struct {
 } Command;
 
 static const Command commands[] = {
+    {"run", "run a CUDA program on a GPU in software", command_run},
     {NULL, NULL, NULL},
 };
 

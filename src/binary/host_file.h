@@ -1,0 +1,49 @@
+/*
+ * A program or shared library on disk, and the copy of NVIDIA's CUDA runtime that it may hold.
+ * The stub uses this inside the dynamic loader, in every process, so it needs libc alone and
+ * allocates nothing.
+ */
+#pragma once
+
+#include <elf.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct {
+    const char *bytes;
+    size_t size;
+} HostFile;
+
+typedef struct {
+    const Elf64_Sym *symbols;
+    size_t count;
+    const char *names;
+    size_t names_size;
+} SymbolTable;
+
+typedef enum {
+    RUNTIME_NONE,
+    RUNTIME_STRIPPED, /* nothing says where its functions are */
+    RUNTIME_OLD,      /* from before CUDA 13, whose functions take other arguments */
+    RUNTIME_CURRENT,
+} RuntimeKind;
+
+/* Maps the file. Fails unless it is a 64-bit ELF file. */
+bool host_file_open(HostFile *file, const char *path);
+void host_file_close(HostFile *file);
+
+/* The first segment of this type, or NULL. */
+const Elf64_Phdr *host_file_segment(const HostFile *file, Elf64_Word type);
+bool host_file_imports(const HostFile *file, const char *name);
+
+/* The full table if there is one, else the exported symbols. May be empty. */
+SymbolTable host_file_symbols(const HostFile *file);
+SymbolTable host_file_dynamic_symbols(const HostFile *file);
+
+/* The name of a symbol that defines a function called cuda... or __cuda..., else NULL. */
+const char *symbol_api_name(const SymbolTable *table, size_t index);
+
+/* Quick, but blind to a stripped runtime. */
+bool host_file_names_runtime(const HostFile *file);
+/* Reads all of the file's constant data. */
+RuntimeKind host_file_runtime(const HostFile *file);

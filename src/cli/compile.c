@@ -1,0 +1,79 @@
+/* A .cu file in the place of a program. */
+#include "cli/program.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Set-up leaves a compiler beside us only where the machine has none from CUDA 13. */
+static char *find_nvcc(void)
+{
+    g_autofree char *ours = installed_path("cuda/bin/nvcc");
+    const char *candidates[] = {ours, "nvcc", "/usr/local/cuda/bin/nvcc"};
+    char *found = NULL;
+    for (size_t i = 0; !found && i < G_N_ELEMENTS(candidates); i++) {
+        found = g_find_program_in_path(candidates[i]);
+    }
+    return found;
+}
+
+static bool check_source(const char *source, const char *absolute, GError **error)
+{
+    if (access(source, R_OK) != 0) {
+        return fail(error, ERROR_INPUT, "%s: %s", source, g_strerror(errno));
+    }
+    /* nvcc hands paths to a shell between double quotes, and to tools that split at commas. */
+    if (strpbrk(absolute, "$`\"\\,\n")) {
+        return fail(error, ERROR_INPUT,
+                    "%s: nvcc cannot compile a file whose path holds $ ` \" \\ or a comma",
+                    absolute);
+    }
+    return true;
+}
+
+static bool run_nvcc(const char *source, unsigned arch, const char *output, GError **error)
+{
+    g_autofree char *nvcc = find_nvcc();
+    if (!nvcc) {
+        return fail(error, ERROR_SYSTEM, "%s: compiling it needs CUDA 13's nvcc on the PATH",
+                    source);
+    }
+    g_autofree char *input = g_strconcat(source[0] == '-' ? "./" : "", source, NULL);
+    g_autofree char *target = g_strdup_printf("-arch=sm_%u", arch);
+    const char *command[] = {nvcc, input, target, "-lineinfo", "-O2", "-o", output, NULL};
+    g_autofree char *printed = NULL;
+    int status;
+    if (!g_spawn_sync(NULL, (char **)command, NULL, G_SPAWN_DEFAULT, NULL, NULL, &printed, NULL,
+                      &status, error)) {
+        return false;
+    }
+    fputs(printed, stderr);
+    return status == 0 || fail(error, ERROR_INPUT, "%s: nvcc could not compile it", source);
+}
+
+int program_compile(const char *source, unsigned arch, GError **error)
+{
+    g_autofree char *absolute = g_canonicalize_filename(source, NULL);
+    if (!check_source(source, absolute, error)) {
+        return -1;
+    }
+    g_autofree char *folder = g_dir_make_tmp("glassgpu-XXXXXX", error);
+    if (!folder) {
+        return -1;
+    }
+    g_autofree char *name = g_path_get_basename(source);
+    *strrchr(name, '.') = '\0';
+    g_autofree char *output = g_build_filename(folder, name[0] ? name : "program", NULL);
+    int program = -1;
+    if (run_nvcc(source, arch, output, error)) {
+        program = open(output, O_RDONLY | O_CLOEXEC);
+        if (program < 0) {
+            fail(error, ERROR_SYSTEM, "%s: nvcc left no program: %s", source, g_strerror(errno));
+        }
+    }
+    g_remove(output);
+    g_rmdir(folder);
+    return program;
+}

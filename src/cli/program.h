@@ -1,0 +1,16 @@
+/* The user's program: making it ready, and starting it with our libraries in place of NVIDIA's. */
+#pragma once
+
+#include "base/error.h"
+
+/* `relative` counts from the folder that holds bin/glassgpu. */
+char *installed_path(const char *relative);
+
+/* Changes this process's environment so that every program started from it is covered. */
+bool program_cover_children(GError **error);
+
+/* Compiles a .cu file for sm_`arch`. Returns a descriptor of the nameless program, or -1. */
+int program_compile(const char *source, unsigned arch, GError **error);
+
+/* Becomes the command `argv`, compiled first if it is a .cu file. Returns only on failure. */
+void program_become(char **argv, unsigned arch, GError **error);

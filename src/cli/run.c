@@ -1,0 +1,68 @@
+/* `glassgpu run`. */
+#include "base/settings.h"
+#include "cli/command.h"
+#include "cli/program.h"
+
+static const struct {
+    const char *name;
+    const char *value;
+    const char *help;
+} options[] = {
+    {"gpu", "NAME|FILE", "The GPU model, or a description file (default: rtx4090)"},
+    {"engine", "auto|interp|jit", "auto starts at once and compiles hot kernels (the default)"},
+    {"threads", "N", "Worker threads (default: the usable cores)"},
+    {"devices", "N", "GPUs shown to the program (default: 1)"},
+    {"timeout", "SECONDS", "End a kernel that runs longer, and say where its warps stood"},
+};
+
+enum {
+    OPTION_COUNT = G_N_ELEMENTS(options)
+};
+
+/* Leaves PROGRAM and its arguments in `*argv`. The settings keep the options' strings for good. */
+static bool parse_options(char ***argv, int argc, Settings *settings, GError **error)
+{
+    static char *values[OPTION_COUNT];
+    gboolean verbose = FALSE;
+    GOptionEntry entries[OPTION_COUNT + 2] = {
+        [OPTION_COUNT] = {"verbose", 0, 0, G_OPTION_ARG_NONE, &verbose,
+                          "Say which kernels are compiled", NULL},
+    };
+    for (size_t i = 0; i < OPTION_COUNT; i++) {
+        entries[i] = (GOptionEntry){.long_name = options[i].name,
+                                    .arg = G_OPTION_ARG_FILENAME,
+                                    .arg_data = &values[i],
+                                    .description = options[i].help,
+                                    .arg_description = options[i].value};
+    }
+    g_autoptr(GOptionContext) context = g_option_context_new("PROGRAM [ARGS...]");
+    g_option_context_set_summary(context, "Runs a command, and all that it starts, on a GPU in "
+                                          "software. A .cu file is compiled first.");
+    g_option_context_set_strict_posix(context, TRUE);
+    g_option_context_add_main_entries(context, entries, NULL);
+    if (!g_option_context_parse(context, &argc, argv, error)) {
+        return false;
+    }
+    for (size_t i = 0; i < OPTION_COUNT; i++) {
+        if (values[i] && !settings_set(settings, options[i].name, values[i], error)) {
+            return false;
+        }
+    }
+    settings->verbose = verbose;
+    (*argv)[argc] = NULL;
+    *argv += argc > 1 && g_str_equal((*argv)[1], "--") ? 2 : 1;
+    return **argv || fail(error, ERROR_INPUT, "name a program to run");
+}
+
+int command_run(int argc, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    Settings settings = settings_default();
+    if (!parse_options(&argv, argc, &settings, &error)) {
+        tell_user("%s; see `glassgpu run --help`", error->message);
+        return EXIT_REFUSED;
+    }
+    settings_export(&settings);
+    program_become(argv, 89, &error);
+    return command_refuse(error);
+}

@@ -1,0 +1,192 @@
+#include "launcher/takeover.h"
+
+#include "launcher/stub.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    SLOT_COUNT = 2048, /* CUDA 13.0 has 422 functions */
+    NAME_SIZE = 116,   /* and its longest name has 54 letters */
+    FUNCTION_ALIGNMENT = 16,
+    CUDA_ERROR_NOT_SUPPORTED = 801,
+};
+
+/* Where one function's calls go, from every copy of the runtime in the process. */
+typedef struct {
+    _Atomic(void *) target; /* first, for the jump; first_call until it is known */
+    atomic_bool in_use;
+    bool ours; /* our runtime exports it */
+    char name[NAME_SIZE];
+} Slot;
+
+/* movabs $slot, %r11; jmp *(%r11). No argument travels in r11. */
+typedef struct __attribute__((packed)) {
+    uint8_t load[2];
+    Slot *slot;
+    uint8_t jump[3];
+} Jump;
+
+typedef struct {
+    Elf64_Addr first;
+    Elf64_Addr last;
+} Extent;
+
+void first_call(void);
+void *bind_slot(Slot *slot);
+
+static Slot slots[SLOT_COUNT];
+
+/* The name's slot, or the free one where it belongs. NULL if there is no room for it. */
+static Slot *find_slot(const char *name)
+{
+    size_t hash = 0;
+    for (const char *letter = name; *letter; letter++) {
+        hash = hash * 31 + (unsigned char)*letter;
+    }
+    for (size_t probe = 0; probe < SLOT_COUNT && strlen(name) < NAME_SIZE; probe++) {
+        Slot *slot = &slots[(hash + probe) % SLOT_COUNT];
+        if (!slot->in_use || strcmp(slot->name, name) == 0) {
+            return slot;
+        }
+    }
+    return NULL;
+}
+
+static Slot *claim_slot(const char *name)
+{
+    Slot *slot = find_slot(name);
+    if (slot && !slot->in_use) {
+        memcpy(slot->name, name, strlen(name) + 1);
+        slot->target = first_call;
+        slot->in_use = true;
+    }
+    return slot;
+}
+
+static int refuse(void)
+{
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+static const char *describe_refusal(void)
+{
+    return "operation not supported";
+}
+
+/* All at once, so that no later call has to wait for the dynamic loader's lock. */
+static bool bind_all_slots(void)
+{
+    static atomic_bool failed;
+    void *runtime = failed ? NULL : dlmopen(LM_ID_BASE, stub_runtime_path(), RTLD_NOW);
+    if (!runtime) {
+        if (!atomic_exchange(&failed, true)) {
+            stub_tell("cannot load our CUDA runtime, so CUDA calls will fail: %s", dlerror());
+        }
+        return false;
+    }
+    for (Slot *slot = slots; slot < slots + SLOT_COUNT; slot++) {
+        void *function = slot->in_use && slot->ours ? dlsym(runtime, slot->name) : NULL;
+        if (function) {
+            slot->target = function;
+        }
+    }
+    return true;
+}
+
+/* first_call continues at the address that this returns. */
+void *bind_slot(Slot *slot)
+{
+    bool loaded = bind_all_slots();
+    if (slot->target == first_call) {
+        if (loaded) {
+            stub_tell("%s is not supported", slot->name);
+        }
+        bool returns_text = strncmp(slot->name, "cudaGetError", strlen("cudaGetError")) == 0;
+        slot->target = returns_text ? (void *)describe_refusal : (void *)refuse;
+    }
+    return slot->target;
+}
+
+static bool learn_our_functions(void)
+{
+    static bool learnt;
+    HostFile runtime;
+    if (!learnt && host_file_open(&runtime, stub_runtime_path())) {
+        SymbolTable table = host_file_dynamic_symbols(&runtime);
+        for (size_t i = 0; i < table.count; i++) {
+            const char *name = symbol_api_name(&table, i);
+            Slot *slot = name ? claim_slot(name) : NULL;
+            if (slot) {
+                slot->ours = learnt = true;
+            }
+        }
+        host_file_close(&runtime);
+    }
+    return learnt;
+}
+
+/*
+ * The runtime is one object file, so its functions lie together. One between these bounds that we
+ * do not know is the runtime's; one outside is the program's own, whatever its name.
+ */
+static Extent runtime_extent(const SymbolTable *table)
+{
+    Extent extent = {UINT64_MAX, 0};
+    for (size_t i = 0; i < table->count; i++) {
+        const char *name = symbol_api_name(table, i);
+        const Slot *slot = name ? find_slot(name) : NULL;
+        if (slot && slot->ours) {
+            Elf64_Addr address = table->symbols[i].st_value;
+            extent.first = address < extent.first ? address : extent.first;
+            extent.last = address > extent.last ? address : extent.last;
+        }
+    }
+    return extent;
+}
+
+static void write_jumps(const SymbolTable *table, Extent extent, Elf64_Addr bias, const char *path)
+{
+    for (size_t i = 0; i < table->count; i++) {
+        const Elf64_Sym *symbol = &table->symbols[i];
+        const char *name = symbol_api_name(table, i);
+        /* A dot marks a part that the compiler split off, such as cudaFree.cold. */
+        if (!name || strchr(name, '.') || symbol->st_value < extent.first ||
+            symbol->st_value > extent.last) {
+            continue;
+        }
+        Jump jump = {{0x49, 0xBB}, claim_slot(name), {0x41, 0xFF, 0x23}};
+        /* A shorter function is padded up to the next one. */
+        bool has_room =
+            symbol->st_size >= sizeof jump || symbol->st_value % FUNCTION_ALIGNMENT == 0;
+        if (jump.slot && has_room) {
+            memcpy((void *)(bias + symbol->st_value), &jump, sizeof jump);
+        } else {
+            stub_tell("cannot take over %s in %s; rebuild with -cudart shared", name, path);
+        }
+    }
+}
+
+void take_over_runtime(const HostFile *file, Elf64_Addr bias, const char *path)
+{
+    if (!learn_our_functions()) {
+        stub_tell("cannot read %s, so the CUDA calls of %s will fail", stub_runtime_path(), path);
+        return;
+    }
+    SymbolTable table = host_file_symbols(file);
+    Extent extent = runtime_extent(&table);
+    uintptr_t start = (bias + extent.first) & -(uintptr_t)getpagesize();
+    size_t size = bias + extent.last + sizeof(Jump) - start;
+    if (!extent.last || mprotect((void *)start, size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) {
+        stub_tell("this system does not let us change the code of %s, so its CUDA calls will "
+                  "fail; rebuild with -cudart shared",
+                  path);
+        return;
+    }
+    write_jumps(&table, extent, bias, path);
+    mprotect((void *)start, size, PROT_READ | PROT_EXEC);
+}

@@ -1,0 +1,10 @@
+/* Sends the calls of a statically linked CUDA runtime to ours. */
+#pragma once
+
+#include "binary/host_file.h"
+
+/*
+ * `file` is mapped `bias` bytes from its own addresses, and none of its code has run. Our runtime
+ * is loaded at the first call. The dynamic loader's lock must be held.
+ */
+void take_over_runtime(const HostFile *file, Elf64_Addr bias, const char *path);

@@ -1,0 +1,1 @@
+glassgpu_script_test(loading/command command_test.py)

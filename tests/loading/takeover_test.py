@@ -1,0 +1,147 @@
+"""Every way in which a program can come by NVIDIA's runtime ends in ours, or in a message."""
+
+import os
+import shutil
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+
+from harness import GLASSGPU, Case
+
+SOURCE = Path(__file__).resolve().with_name("answer.cu")
+NVIDIA_RUNTIME = next(Path(os.environ["CUDA_ROOT"]).glob("lib*/libcudart.so.13"))
+PTX_ONLY = ["-gencode", "arch=compute_75,code=compute_75"]
+SASS_ONLY = ["-gencode", "arch=compute_89,code=sm_89"]
+CALL_ANSWER = "import ctypes, sys; sys.exit([ctypes.CDLL(p) for p in sys.argv[1:]][-1].answer())"
+
+
+class Takeover(Case):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.nvcc("answer.o", "-c", SOURCE, "-Xcompiler", "-fPIC", *PTX_ONLY)
+        cls.link("static")
+        cls.link("libstatic.so", "-shared")
+
+    @classmethod
+    def nvcc(cls, output, *flags):
+        subprocess.run([os.environ["NVCC"], *flags, "-o", output], cwd=cls.folder, check=True)
+        return f"./{output}"
+
+    @classmethod
+    def link(cls, output, *flags):
+        return cls.nvcc(output, "--no-device-link", "answer.o", *flags)
+
+    def compile(self, output, *flags):
+        return self.nvcc(output, "--no-device-link", SOURCE, *flags)
+
+    def strip(self, original, output, *flags):
+        subprocess.run(["strip", *flags, original, "-o", output], cwd=self.folder, check=True)
+        return f"./{output}"
+
+    def assert_answers(self, *command, times=1, **options):
+        result = self.glassgpu_run(*command, **options)
+        self.assertEqual(
+            (result.stdout, result.stderr, result.returncode), ("answer=42\n" * times, "", 0)
+        )
+
+    def assert_fails_with(self, words, *command, **options):
+        result = self.glassgpu_run(*command, **options)
+        self.assertEqual(result.returncode, 3, result.stderr)
+        self.assertRegex(result.stdout, r"^error=cudaError\w+\n$")
+        self.assertEqual(result.stderr.count(words), 1, result.stderr)
+
+    def test_static_runtime(self):
+        self.assert_answers("./static")
+        self.assert_answers("/lib64/ld-linux-x86-64.so.2", "./static")
+        self.assert_answers(self.strip("static", "no-debug", "--strip-debug"))
+
+    def test_ways_to_link(self):
+        for flags in "-no-pie", "-pg,-rdynamic", "-fsanitize=address", "-fsanitize=leak":
+            with self.subTest(flags):
+                self.assert_answers(self.link("linked", "-Xcompiler", flags))
+        self.assert_answers(self.link("linked", "-Xlinker", "--gc-sections,-z,now"))
+
+    def test_shared_runtime(self):
+        for tags in "--disable-new-dtags", "--enable-new-dtags":
+            with self.subTest(tags):
+                rpath = f"{tags},-rpath,{NVIDIA_RUNTIME.parent},-s"
+                flags = ["-cudart", "none", "-l:libcudart.so.13", "-Xlinker", rpath]
+                self.assert_answers(self.link("shared", *flags))
+
+    def test_linked_library(self):
+        (self.folder / "main.c").write_text("int answer(void); int main() { return answer(); }\n")
+        command = ["cc", "main.c", "-L.", "-lstatic", "-Wl,-rpath,$ORIGIN", "-o", "client"]
+        subprocess.run(command, cwd=self.folder, check=True)
+        self.assert_answers("./client")
+
+    def test_opened_libraries(self):
+        shutil.copy(self.folder / "libstatic.so", self.folder / "libsecond.so")
+        self.assert_answers(sys.executable, "-c", CALL_ANSWER, "./libstatic.so", "./libsecond.so")
+
+    def test_library_opened_again(self):
+        code = (
+            "import _ctypes, ctypes\n"
+            "for _ in range(3):\n"
+            "    library = ctypes.CDLL('./libstatic.so')\n"
+            "    library.answer()\n"
+            "    _ctypes.dlclose(library._handle)\n"
+        )
+        self.assert_answers(sys.executable, "-c", code, times=3)
+
+    def test_shared_runtime_opened_by_path(self):
+        library = self.link("libshared.so", "-shared", "-cudart", "none", "-l:libcudart.so.13")
+        renamed = shutil.copy(NVIDIA_RUNTIME, self.folder / "libcudart-0123abcd.so.13")
+        for runtime in NVIDIA_RUNTIME, renamed:
+            with self.subTest(runtime):
+                self.assert_answers(sys.executable, "-c", CALL_ANSWER, runtime, library)
+
+    def test_children(self):
+        self.assert_answers("sh", "-c", "./static && sh -c './static; true'", times=2)
+
+    def test_ways_to_compile(self):
+        per_thread = ["--default-stream", "per-thread", *PTX_ONLY]
+        for flags in per_thread, ["-G"], ["-lineinfo", *SASS_ONLY]:
+            with self.subTest(flags):
+                self.assert_answers(self.compile("compiled", *flags))
+        self.assert_answers(self.nvcc("relocatable", "-rdc=true", SOURCE))
+
+    def test_source_file(self):
+        shutil.copy(SOURCE, self.folder / "my answer.cu")
+        before = set(os.listdir(self.folder))
+        self.assert_answers("my answer.cu")
+        self.assertEqual(set(os.listdir(self.folder)), before)
+
+    def test_moved_installation(self):
+        moved = self.folder / "moved here"
+        shutil.copytree(GLASSGPU.parent, moved / "bin")
+        shutil.copytree(GLASSGPU.parent.parent / "lib", moved / "lib", symlinks=True)
+        (self.folder / "alias").symlink_to(moved / "bin/glassgpu")
+        self.assert_answers("./static", glassgpu=self.folder / "alias")
+        (moved / "lib/glassgpu/libcudart.so.13").unlink()
+        result = self.glassgpu_run("./static", glassgpu=self.folder / "alias")
+        self.assertEqual(result.returncode, 3)
+        self.assertIn("libcudart.so.13, so the CUDA calls of", result.stderr)
+
+    def test_stripped_program(self):
+        for flag in "--strip-all", "--discard-all":
+            with self.subTest(flag):
+                self.assert_fails_with("-cudart shared", self.strip("static", "stripped", flag))
+
+    def test_stripped_library(self):
+        library = self.strip("libstatic.so", "libstripped.so")
+        python = [sys.executable, "-c", CALL_ANSWER]
+        self.assert_fails_with("libstripped.so holds", *python, library)
+        self.assert_fails_with("libstripped.so holds", *python, "libcuda.so.1", library)
+
+    def test_no_ptx(self):
+        self.assert_fails_with("code=compute_89", self.compile("sass", *SASS_ONLY))
+
+    def test_fully_static_program(self):
+        program = self.link("whole", "-Xcompiler", "-static")
+        self.assert_refused(self.glassgpu_run(program), "without -static")
+
+
+if __name__ == "__main__":
+    unittest.main()
