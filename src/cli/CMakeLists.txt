@@ -1,6 +1,7 @@
 add_executable(glassgpu
   command.c
   compile.c
+  gpus.c
   main.c
   program.c
   run.c
@@ -8,6 +9,7 @@ add_executable(glassgpu
 target_link_libraries(glassgpu PRIVATE
   gg_base
   gg_binary
+  gg_hw
   gg_report
 )
 set_target_properties(glassgpu PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${GLASSGPU_BIN_DIR})

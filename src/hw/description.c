@@ -1,0 +1,195 @@
+#include "hw/description.h"
+
+#include "base/text_file.h"
+
+#include <string.h>
+
+#define MODEL(name, symbol) extern const char symbol[];
+#include "models.inc"
+#undef MODEL
+
+const GpuModel gpu_models[] = {
+#define MODEL(name, symbol) {name, symbol},
+#include "models.inc" /* NOLINT(readability-duplicate-include) */
+    {NULL, NULL},
+};
+
+enum {
+    FORMAT_VERSION = 1,
+    MAX_FILE_BYTES = 1 << 20,
+};
+
+typedef struct Key Key;
+struct Key {
+    const char *name;
+    size_t offset;
+    bool (*parse)(const Key *key, const char *value, void *member, GError **error);
+    uint32_t least, most;
+    const char *fallback; /* NULL if a file must have the key; stored files need one for new keys */
+};
+
+static bool parse_number(const Key *key, const char *value, void *member, GError **error)
+{
+    guint64 number;
+    if (!g_ascii_string_to_unsigned(value, 10, key->least, key->most, &number, NULL)) {
+        return fail(error, ERROR_INPUT, "%s takes a whole number from %u to %u, not '%s'",
+                    key->name, key->least, key->most, value);
+    }
+    *(uint32_t *)member = (uint32_t)number;
+    return true;
+}
+
+static bool parse_switch(const Key *key, const char *value, void *member, GError **error)
+{
+    bool on = g_ascii_strcasecmp(value, "true") == 0;
+    *(uint32_t *)member = on;
+    return on || g_ascii_strcasecmp(value, "false") == 0 ||
+           fail(error, ERROR_INPUT, "%s takes true or false, not '%s'", key->name, value);
+}
+
+static bool parse_name(const Key *key, const char *value, void *member, GError **error)
+{
+    return (*value && g_strlcpy(member, value, key->most + 1) <= key->most) ||
+           fail(error, ERROR_INPUT, "%s takes 1 to %u bytes of text", key->name, key->most);
+}
+
+static bool parse_capability(const Key *key, const char *value, void *member, GError **error)
+{
+    for (uint32_t arch = key->least; arch <= key->most; arch++) {
+        char spelling[16];
+        g_snprintf(spelling, sizeof spelling, "%u.%u", arch / 10, arch % 10);
+        if (g_str_equal(value, spelling)) {
+            *(uint32_t *)member = arch;
+            return true;
+        }
+    }
+    return fail(error, ERROR_INPUT, "%s takes a version from %u.%u to %u.%u, not '%s'", key->name,
+                key->least / 10, key->least % 10, key->most / 10, key->most % 10, value);
+}
+
+static bool parse_version(G_GNUC_UNUSED const Key *key, const char *value,
+                          G_GNUC_UNUSED void *member, GError **error)
+{
+    return g_ascii_string_to_unsigned(value, 10, FORMAT_VERSION, FORMAT_VERSION, NULL, NULL) ||
+           fail(error, ERROR_INPUT, "this glassgpu reads version %d of the format, not '%s'",
+                FORMAT_VERSION, value);
+}
+
+#define MEMBER(name) #name, offsetof(GpuDescription, name)
+
+static const Key keys[] = {
+    {"version", 0, parse_version, 0, 0, NULL},
+    {MEMBER(name), parse_name, 1, 255, NULL},
+    {MEMBER(compute_capability), parse_capability, 80, 129, NULL},
+    {MEMBER(sm_count), parse_number, 1, 1024, NULL},
+    {MEMBER(clock_mhz), parse_number, 1, 100000, NULL},
+    {MEMBER(warps_per_sm), parse_number, 32, 256, NULL},
+    {MEMBER(blocks_per_sm), parse_number, 1, 256, NULL},
+    {MEMBER(registers_per_sm), parse_number, 65536, 1 << 20, "65536"},
+    {MEMBER(shared_kib_per_sm), parse_number, 64, 248, NULL},
+    {MEMBER(fp32_per_fp64), parse_number, 1, 1024, "2"},
+    {MEMBER(l2_kib), parse_number, 1, 1 << 20, NULL},
+    {MEMBER(persisting_l2_kib), parse_number, 0, 1 << 20, "0"},
+    {MEMBER(memory_kib), parse_number, 1 << 16, 1 << 30, NULL},
+    {MEMBER(memory_clock_mhz), parse_number, 1, 100000, NULL},
+    {MEMBER(memory_bus_bits), parse_number, 8, 65536, NULL},
+    {MEMBER(copy_engines), parse_number, 1, 64, "2"},
+    {MEMBER(ecc), parse_switch, 0, 1, "false"},
+    {MEMBER(peer_access), parse_switch, 0, 1, "false"},
+};
+
+typedef struct {
+    GpuDescription *description;
+    SourcePos pos;
+    uint32_t set_on_line[G_N_ELEMENTS(keys)];
+} Reader;
+
+static bool set_key(Reader *reader, const Key *key, const char *value, GError **error)
+{
+    return key->parse(key, value, (char *)reader->description + key->offset, error);
+}
+
+/* On failure, reader->pos is the place of the cause. */
+static bool read_line(Reader *reader, char *line, GError **error)
+{
+    line[strcspn(line, "#")] = '\0';
+    char *name = g_strchomp(line) + strspn(line, " \t");
+    reader->pos.column = name - line + 1;
+    if (!*name) {
+        return true;
+    }
+    char *equals = strchr(name, '=');
+    if (!equals) {
+        return fail(error, ERROR_INPUT, "expected 'key = value'");
+    }
+    *equals = '\0';
+    g_strchomp(name);
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        if (g_ascii_strcasecmp(name, keys[i].name) != 0) {
+            continue;
+        }
+        if (reader->set_on_line[i]) {
+            return fail(error, ERROR_INPUT, "%s was set on line %u already", keys[i].name,
+                        reader->set_on_line[i]);
+        }
+        const char *value = equals + 1 + strspn(equals + 1, " \t");
+        reader->set_on_line[i] = reader->pos.line;
+        reader->pos.column = value - line + 1;
+        return set_key(reader, &keys[i], value, error);
+    }
+    return fail(error, ERROR_INPUT, "there is no key '%s'; `glassgpu gpus rtx4090` shows them all",
+                name);
+}
+
+bool gpu_description_parse(const char *text, const char *file, GpuDescription *description,
+                           GError **error)
+{
+    *description = (GpuDescription){0};
+    Reader reader = {.description = description};
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; *line; line++) {
+        g_autoptr(GError) cause = NULL;
+        reader.pos.line++;
+        if (!read_line(&reader, *line, &cause)) {
+            return fail_at(error, ERROR_INPUT, file, reader.pos, "%s", cause->message);
+        }
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        if (reader.set_on_line[i]) {
+            continue;
+        }
+        if (!keys[i].fallback) {
+            return fail(error, ERROR_INPUT, "%s: the key %s is missing", file, keys[i].name);
+        }
+        set_key(&reader, &keys[i], keys[i].fallback, NULL);
+    }
+    return true;
+}
+
+const GpuModel *gpu_model_find(const char *name)
+{
+    for (const GpuModel *model = gpu_models; model->name; model++) {
+        if (g_ascii_strcasecmp(name, model->name) == 0) {
+            return model;
+        }
+    }
+    return NULL;
+}
+
+bool gpu_description_load(const char *gpu, GpuDescription *description, GError **error)
+{
+    const GpuModel *model = gpu_model_find(gpu);
+    if (model) {
+        return gpu_description_parse(model->text, model->name, description, error);
+    }
+    if (!g_file_test(gpu, G_FILE_TEST_EXISTS)) {
+        g_autoptr(GString) names = g_string_new(NULL);
+        for (model = gpu_models; model->name; model++) {
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", model->name);
+        }
+        return fail(error, ERROR_INPUT, "'%s' is neither a GPU model (%s) nor a file", gpu,
+                    names->str);
+    }
+    g_autofree char *text = text_file_read(gpu, MAX_FILE_BYTES, error);
+    return text && gpu_description_parse(text, gpu, description, error);
+}

@@ -1,0 +1,37 @@
+/* The user-mode register window. All devices share one, and a token is a channel's number. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    MAX_CHANNELS = 4096,
+    SPIN_NANOSECONDS = 60000, /* how long either side polls before it sleeps */
+};
+
+typedef struct {
+    uint32_t reserved[36];
+    _Atomic uint32_t doorbell;
+
+    /* Memory cannot react to a store, so what hardware keeps behind the register lies here. */
+    _Alignas(64) _Atomic uint64_t rung; /* a bit for each word of `pending` that has news */
+    _Alignas(64) _Atomic uint64_t pending[MAX_CHANNELS / 64]; /* until the channel runs dry */
+    _Alignas(64) atomic_uint attentive; /* workers that will look at `rung` before anything else */
+    atomic_uint asleep;
+} UserMode;
+_Static_assert(offsetof(UserMode, doorbell) == 0x90, "NVIDIA's layout");
+
+/* Returns true if the device will not hear it without the `wake` control call. */
+static inline bool doorbell_ring(UserMode *window, uint32_t token)
+{
+    atomic_store_explicit(&window->doorbell, token, memory_order_release);
+    unsigned word = token % MAX_CHANNELS / 64;
+    uint64_t bit = UINT64_C(1) << token % 64;
+    if (atomic_fetch_or(&window->pending[word], bit) & bit) {
+        return false;
+    }
+    atomic_fetch_or(&window->rung, UINT64_C(1) << word);
+    return !window->attentive && window->asleep;
+}

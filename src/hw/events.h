@@ -1,0 +1,98 @@
+/* What driver and device tell the tools. With no observer, an event costs one untaken branch. */
+#pragma once
+
+#include "hw/channel.h"
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef enum {
+    MEMORY_DEVICE,
+    MEMORY_PINNED,
+    MEMORY_MANAGED,
+    MEMORY_REGISTERED,
+} MemoryKind;
+
+typedef enum {
+    EVENT_API_CALL,     /* api */
+    EVENT_API_RETURN,   /* api */
+    EVENT_CONTROL_CALL, /* control */
+    EVENT_ALLOCATE,     /* memory */
+    EVENT_FREE,         /* memory */
+    EVENT_SUBMIT,       /* segment, with the new GP_PUT, just before the doorbell rings */
+    EVENT_FETCH,        /* segment, with the new GP_GET */
+    EVENT_ACQUIRE,      /* semaphore, when the wait is over */
+    EVENT_RELEASE,      /* semaphore */
+    EVENT_GRID_BEGIN,   /* grid */
+    EVENT_BLOCKS,       /* grid, with the blocks that a worker has just started */
+    EVENT_GRID_END,     /* grid */
+    EVENT_COPY_BEGIN,   /* copy */
+    EVENT_COPY_END,     /* copy */
+} EventKind;
+
+typedef struct {
+    uint64_t address;
+    uint32_t pitch;
+    bool physical; /* an address of the host process, which no page table translates */
+} CopySide;
+
+typedef struct {
+    CopySide source; /* unused in a fill */
+    CopySide target;
+    uint64_t line_bytes;
+    uint32_t lines;
+    uint32_t pattern_bytes; /* 0 unless it is a fill */
+    uint8_t pattern[16];
+} Transfer;
+
+typedef struct {
+    EventKind kind;
+    uint32_t channel; /* its token, from EVENT_SUBMIT on */
+    union {
+        struct {
+            const char *name;
+            int result;
+        } api;
+        struct {
+            const char *name;
+            uint64_t address;
+            uint64_t size;
+        } control;
+        struct {
+            MemoryKind kind;
+            uint64_t address;
+            uint64_t size;
+            const char
+                *label; /* a variable's name or the driver's purpose; NULL if the program's */
+        } memory;
+        struct {
+            GpEntry entry;
+            const uint32_t *words;
+            uint32_t index;
+        } segment;
+        struct {
+            uint64_t address;
+            uint64_t payload;
+        } semaphore;
+        struct {
+            const char *kernel;
+            const uint32_t *qmd;
+            void *launch; /* its Launch; at EVENT_GRID_BEGIN a tool may set the hooks */
+            uint64_t first;
+            uint64_t end;
+        } grid;
+        const Transfer *copy;
+    };
+} DeviceEvent;
+
+/* Runs on the thread where the event happens, perhaps under the device's lock: it calls neither. */
+typedef void Observer(const DeviceEvent *event, void *data);
+
+/* Only before the device starts. */
+void observer_add(Observer *observer, void *data);
+
+extern unsigned observer_count;
+void observers_tell(const DeviceEvent *event);
+
+#define OBSERVE(...) \
+    (G_UNLIKELY(observer_count) ? observers_tell(&(DeviceEvent){__VA_ARGS__}) : (void)0)
