@@ -107,15 +107,16 @@ static const char *symbol_name(const SymbolTable *table, size_t index)
     return offset < table->names_size ? table->names + offset : "";
 }
 
-bool host_file_imports(const HostFile *file, const char *name)
+const Elf64_Sym *host_file_dynamic_symbol(const HostFile *file, const char *name, bool defined)
 {
     SymbolTable table = host_file_dynamic_symbols(file);
     for (size_t i = 0; i < table.count; i++) {
-        if (table.symbols[i].st_shndx == SHN_UNDEF && strcmp(symbol_name(&table, i), name) == 0) {
-            return true;
+        if ((table.symbols[i].st_shndx != SHN_UNDEF) == defined &&
+            strcmp(symbol_name(&table, i), name) == 0) {
+            return &table.symbols[i];
         }
     }
-    return false;
+    return NULL;
 }
 
 const char *symbol_api_name(const SymbolTable *table, size_t index)

@@ -1,7 +1,7 @@
 /*
  * A program or shared library on disk, and the copy of NVIDIA's CUDA runtime that it may hold.
- * The stub uses this inside the dynamic loader, in every process, so it needs libc alone and
- * allocates nothing.
+ * The stub uses this inside the dynamic loader, in every process, so it allocates nothing and
+ * cannot use libelf.
  */
 #pragma once
 
@@ -34,7 +34,8 @@ void host_file_close(HostFile *file);
 
 /* The first segment of this type, or NULL. */
 const Elf64_Phdr *host_file_segment(const HostFile *file, Elf64_Word type);
-bool host_file_imports(const HostFile *file, const char *name);
+/* A symbol that the file exports, or else one that it imports. NULL if there is none. */
+const Elf64_Sym *host_file_dynamic_symbol(const HostFile *file, const char *name, bool defined);
 
 /* The full table if there is one, else the exported symbols. May be empty. */
 SymbolTable host_file_symbols(const HostFile *file);

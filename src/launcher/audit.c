@@ -7,8 +7,8 @@
 #include "launcher/stub.h"
 #include "launcher/takeover.h"
 
-#include <limits.h>
 #include <link.h>
+#include <linux/limits.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -89,8 +89,7 @@ static void report_missed_runtime(uintptr_t *cookie)
 /* True for libcuda.so, libcuda.so.1 and libcuda.so.580.65, given "libcuda.so" and "". */
 static bool is_library(const char *path, const char *stem, const char *version)
 {
-    const char *slash = strrchr(path, '/');
-    const char *rest = slash ? slash + 1 : path;
+    const char *rest = stub_file_name(path);
     if (strncmp(rest, stem, strlen(stem)) != 0) {
         return false;
     }
@@ -128,7 +127,6 @@ EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag)
 
 EXPORTED unsigned la_objopen(struct link_map *map, Lmid_t lmid, uintptr_t *cookie)
 {
-    (void)lmid;
     *cookie = (uintptr_t)map;
     if (stub_owns(map->l_name)) {
         return LA_FLG_BINDTO;
@@ -138,8 +136,11 @@ EXPORTED unsigned la_objopen(struct link_map *map, Lmid_t lmid, uintptr_t *cooki
         if (!started && map->l_name[0]) {
             make_room_for_tls(&file, map->l_ld, program_name());
         }
+        if (lmid == LM_ID_BASE && strcmp(stub_file_name(map->l_name), "libc.so.6") == 0) {
+            takeover_use_libc(&file, map->l_addr);
+        }
         /* Every runtime opens the driver, and few other objects open anything. */
-        if (host_file_imports(&file, "dlopen") && host_file_names_runtime(&file) &&
+        if (host_file_dynamic_symbol(&file, "dlopen", false) && host_file_names_runtime(&file) &&
             host_file_runtime(&file) == RUNTIME_CURRENT) {
             take_over_runtime(&file, map->l_addr, name_of(map));
         }

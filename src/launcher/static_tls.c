@@ -1,5 +1,7 @@
 #include "launcher/static_tls.h"
 
+#include "launcher/libc.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,14 +14,6 @@ enum {
     DEFAULT_ROOM = 512,
     SPARE_ROOM = 512, /* glibc keeps more than this besides */
 };
-
-static char **arguments;
-
-__attribute__((constructor)) static void keep_arguments(int argc, char **argv)
-{
-    (void)argc;
-    arguments = argv;
-}
 
 static bool needs_static_tls(const Elf64_Dyn *dynamic)
 {
@@ -36,8 +30,10 @@ static size_t granted_room(const char *tunables)
 {
     size_t room = DEFAULT_ROOM;
     while (tunables && (tunables = strstr(tunables, TUNABLE))) {
-        tunables += strlen(TUNABLE);
-        room = strtoul(tunables, NULL, 0);
+        room = 0;
+        for (tunables += strlen(TUNABLE); *tunables >= '0' && *tunables <= '9'; tunables++) {
+            room = room * 10 + (size_t)(*tunables - '0');
+        }
     }
     return room;
 }
@@ -60,8 +56,8 @@ static void restart(const char *program, const char *tunables, size_t room)
     }
     next[0] = setting;
     next[1] = NULL;
-    execve(program, arguments, environment);
-    execve("/proc/self/exe", arguments, environment); /* a program whose file has no name */
+    execve(program, libc_arguments, environment);
+    execve("/proc/self/exe", libc_arguments, environment); /* a program whose file has no name */
 }
 
 void make_room_for_tls(const HostFile *library, const Elf64_Dyn *dynamic, const char *program)

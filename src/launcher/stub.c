@@ -1,27 +1,42 @@
 #include "launcher/stub.h"
 
-#include <dlfcn.h>
-#include <limits.h>
+#include <linux/limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 static char runtime_path[PATH_MAX];
 static char driver_path[PATH_MAX];
-static int folder_length; /* with its last slash */
+static size_t folder_length; /* with its last slash */
 
 bool stub_locate(void)
 {
-    Dl_info self;
-    const char *slash = dladdr(runtime_path, &self) ? strrchr(self.dli_fname, '/') : NULL;
+    const char *list = getenv("LD_AUDIT");
+    const char *slash = list ? strstr(list, "/libglassgpu-stub.so") : NULL;
     if (!slash) {
         return false;
     }
-    folder_length = (int)(slash + 1 - self.dli_fname);
-    snprintf(runtime_path, PATH_MAX, "%.*slibcudart.so.13", folder_length, self.dli_fname);
-    snprintf(driver_path, PATH_MAX, "%.*slibcuda.so.1", folder_length, self.dli_fname);
+    const char *folder = slash;
+    while (folder > list && folder[-1] != ':') {
+        folder--;
+    }
+    folder_length = (size_t)(slash + 1 - folder); /* glibc has refused any over NAME_MAX */
+    memcpy(runtime_path, folder, folder_length);
+    memcpy(driver_path, folder, folder_length);
+    snprintf(runtime_path + folder_length, PATH_MAX - folder_length, "libcudart.so.13");
+    snprintf(driver_path + folder_length, PATH_MAX - folder_length, "libcuda.so.1");
     return true;
+}
+
+const char *stub_file_name(const char *path)
+{
+    const char *name = path + strlen(path);
+    while (name > path && name[-1] != '/') {
+        name--;
+    }
+    return name;
 }
 
 const char *stub_runtime_path(void)

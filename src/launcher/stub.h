@@ -1,4 +1,4 @@
-/* What the parts of the stub share. It has a libc of its own, and uses no heap and no stdio. */
+/* What the parts of the stub share. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,5 +9,7 @@ const char *stub_runtime_path(void);
 const char *stub_driver_path(void);
 bool stub_owns(const char *path);
 
-/* As tell_user does. */
+const char *stub_file_name(const char *path);
+
+/* As tell_user does, with %s and %zu. */
 void stub_tell(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
+#include <sys/user.h>
 
 enum {
     SLOT_COUNT = 2048, /* CUDA 13.0 has 422 functions */
@@ -40,6 +40,25 @@ void first_call(void);
 void *bind_slot(Slot *slot);
 
 static Slot slots[SLOT_COUNT];
+
+static struct {
+    __typeof__(dlmopen) *open;
+    __typeof__(dlsym) *find;
+    __typeof__(dlerror) *error;
+} loader;
+
+static void *function_in(const HostFile *file, Elf64_Addr bias, const char *name)
+{
+    const Elf64_Sym *symbol = host_file_dynamic_symbol(file, name, true);
+    return symbol ? (void *)(bias + symbol->st_value) : NULL;
+}
+
+void takeover_use_libc(const HostFile *libc, Elf64_Addr bias)
+{
+    loader.open = function_in(libc, bias, "dlmopen");
+    loader.find = function_in(libc, bias, "dlsym");
+    loader.error = function_in(libc, bias, "dlerror");
+}
 
 /* The name's slot, or the free one where it belongs. NULL if there is no room for it. */
 static Slot *find_slot(const char *name)
@@ -82,15 +101,17 @@ static const char *describe_refusal(void)
 static bool bind_all_slots(void)
 {
     static atomic_bool failed;
-    void *runtime = failed ? NULL : dlmopen(LM_ID_BASE, stub_runtime_path(), RTLD_NOW);
+    void *runtime =
+        failed || !loader.open ? NULL : loader.open(LM_ID_BASE, stub_runtime_path(), RTLD_NOW);
     if (!runtime) {
         if (!atomic_exchange(&failed, true)) {
-            stub_tell("cannot load our CUDA runtime, so CUDA calls will fail: %s", dlerror());
+            stub_tell("cannot load our CUDA runtime, so CUDA calls will fail: %s",
+                      loader.error ? loader.error() : "it needs glibc 2.34 or later");
         }
         return false;
     }
     for (Slot *slot = slots; slot < slots + SLOT_COUNT; slot++) {
-        void *function = slot->in_use && slot->ours ? dlsym(runtime, slot->name) : NULL;
+        void *function = slot->in_use && slot->ours ? loader.find(runtime, slot->name) : NULL;
         if (function) {
             slot->target = function;
         }
@@ -155,7 +176,7 @@ static void write_jumps(const SymbolTable *table, Extent extent, Elf64_Addr bias
         const Elf64_Sym *symbol = &table->symbols[i];
         const char *name = symbol_api_name(table, i);
         /* A dot marks a part that the compiler split off, such as cudaFree.cold. */
-        if (!name || strchr(name, '.') || symbol->st_value < extent.first ||
+        if (!name || strstr(name, ".") || symbol->st_value < extent.first ||
             symbol->st_value > extent.last) {
             continue;
         }
@@ -179,7 +200,7 @@ void take_over_runtime(const HostFile *file, Elf64_Addr bias, const char *path)
     }
     SymbolTable table = host_file_symbols(file);
     Extent extent = runtime_extent(&table);
-    uintptr_t start = (bias + extent.first) & -(uintptr_t)getpagesize();
+    uintptr_t start = (bias + extent.first) & PAGE_MASK;
     size_t size = bias + extent.last + sizeof(Jump) - start;
     if (!extent.last || mprotect((void *)start, size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) {
         stub_tell("this system does not let us change the code of %s, so its CUDA calls will "
