@@ -6,7 +6,7 @@ build=$1
 packages=(
     build-essential cmake ninja-build pkg-config git python3 python3-venv
     llvm-19-dev clang-format-19 clang-tidy-19 shellcheck
-    libglib2.0-dev libelf-dev libzstd-dev liblz4-dev libjansson-dev
+    libglib2.0-dev libelf-dev libzstd-dev liblz4-dev libjansson-dev libpng-dev
 )
 
 missing=()
