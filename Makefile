@@ -1,9 +1,9 @@
 # A short front for CMake. `make test` and `make demo` first install whatever is missing.
 BUILD ?= build
 JOBS ?= $(shell nproc)
-export PATH := $(PATH):$(abspath $(BUILD))/tools/bin
+export PATH := $(abspath $(BUILD))/cuda/bin:$(PATH):$(abspath $(BUILD))/tools/bin
 
-.PHONY: all setup test check lint format clean
+.PHONY: all setup demo bench test check lint format clean
 
 all: $(BUILD)/build.ninja
 	cmake --build $(BUILD) -j $(JOBS)
@@ -13,6 +13,19 @@ $(BUILD)/build.ninja:
 
 setup:
 	scripts/setup.sh $(BUILD)
+
+demo:
+	scripts/setup.sh --no-lint $(BUILD)
+	$(MAKE) all
+	cmake --build $(BUILD) --target cuda_vadd
+	$(BUILD)/bin/glassgpu run $(BUILD)/examples/vadd
+
+bench:
+	scripts/setup.sh --no-lint $(BUILD)
+	$(MAKE) all
+	@status=0; for script in $(wildcard bench/run_*.sh bench/run_*.py); do \
+	    if [ -x $$script ]; then echo "== $$script"; $$script $(BUILD) || status=1; fi; \
+	done; exit $$status
 
 test: setup
 	$(MAKE) lint

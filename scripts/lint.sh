@@ -18,17 +18,39 @@ each() {
         { grep -zE "$pattern" || true; } | xargs -0 -r "$@"
 }
 
+# The layout of code is LLVM 19's; a distribution without it has a later one.
+llvm_tool() {
+    compgen -c "$1-" | grep -xE "$1-(19|[2-9][0-9])" | sort | head -n 1 | grep . || echo "$1"
+}
+clang_format=$(set +o pipefail && llvm_tool clang-format)
+clang_tidy=$(set +o pipefail && llvm_tool clang-tidy)
+
+# tidy PATTERN ARGUMENT...: runs clang-tidy on the files whose names match.
+tidy() {
+    local pattern=$1
+    shift
+    each "$pattern" -I {} -P "$(nproc)" "$clang_tidy" --quiet {} "$@" \
+        2> >(grep -vE '^[0-9]+ warnings? generated' >&2)
+}
+
 c_family='\.(c|h|cu|cuh|cl|cpp)$'
 if $fix; then
-    each "$c_family" clang-format-19 -i
+    each "$c_family" "$clang_format" -i
     each '\.py$' ruff format -q
     exit
 fi
 
 python3 -B scripts/check_floors.py src
-each "$c_family" clang-format-19 --dry-run -Werror
+each "$c_family" "$clang_format" --dry-run -Werror
 each '\.sh$|\.ci/run$' shellcheck
 each '\.py$' ruff format -q --check
 each '\.py$' ruff check -q
 each '^(\./)?(scripts|bench|src)/.*\.py$' mypy --strict --cache-dir "$build/mypy"
-each '\.c$' -n 4 -P "$(nproc)" clang-tidy-19 --quiet -p "$build" 2> >(grep -v 'warnings\? generated' >&2)
+tidy '\.c$' -p "$build"
+
+# Each check walks all of CUDA's headers, so kernels get the few that can find faults in them.
+kernel_checks=(--config-file scripts/tidy/kernels.yaml -- -I include -isystem scripts/tidy)
+cuda=$(sed -n 's/^GLASSGPU_CUDA_INCLUDE_DIR:PATH=//p' "$build/CMakeCache.txt")
+tidy '\.cu$' "${kernel_checks[@]}" -x cuda -std=c++17 --cuda-host-only -nocudalib \
+    --cuda-path="$cuda/.." -Wno-unknown-cuda-version -isystem "$cuda/cccl" -include nvcc_host.h
+tidy '\.cl$' "${kernel_checks[@]}" -x cl -cl-std=CL1.2

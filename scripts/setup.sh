@@ -1,26 +1,91 @@
 #!/usr/bin/env bash
-# Installs what building and testing need on Debian or Ubuntu. Usage: setup.sh BUILD_DIR
+# Installs what building and testing need on Debian 12, Ubuntu 24.04 or later.
+# Usage: setup.sh [--no-lint] BUILD_DIR
 set -euo pipefail
+lint=true
+if [[ $1 == --no-lint ]]; then
+    lint=false
+    shift
+fi
 build=$1
 
+# LLVM stands for the version number.
 packages=(
     build-essential cmake ninja-build pkg-config git python3 python3-venv
-    llvm-19-dev clang-format-19 clang-tidy-19 shellcheck
+    llvm-LLVM-dev ocl-icd-opencl-dev
     libglib2.0-dev libelf-dev libzstd-dev liblz4-dev libjansson-dev libpng-dev
 )
-
-missing=()
-for package in "${packages[@]}"; do
-    dpkg-query -W -f='${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
-done
-if ((${#missing[@]})); then
-    as_root=()
-    ((EUID == 0)) || as_root=(sudo)
-    "${as_root[@]}" apt-get update -q
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends "${missing[@]}"
+if $lint; then
+    packages+=(clang-format-LLVM clang-tidy-LLVM shellcheck)
 fi
 
-if [[ ! -x $build/tools/bin/mypy ]]; then
-    python3 -m venv "$build/tools"
-    "$build/tools/bin/pip" install -q 'ruff==0.14.*' 'mypy==1.18.*'
+installed() {
+    [[ $(dpkg-query -W -f='${Status}' "$1" 2>/dev/null) == *'ok installed' ]]
+}
+
+offered() {
+    apt-cache show "$1" &>/dev/null
+}
+
+# llvm_version TEST: the first from 19 on whose package passes the test, else 19.
+llvm_version() {
+    local version
+    for version in {19..30} 19; do
+        "$1" "llvm-$version-dev" && break
+    done
+    echo "$version"
+}
+
+# find_missing LLVM_VERSION
+find_missing() {
+    local package
+    missing=()
+    for package in "${packages[@]/LLVM/$1}"; do
+        installed "$package" || missing+=("$package")
+    done
+}
+
+install_packages() {
+    if ! command -v apt-get >/dev/null; then
+        echo "setup.sh: this is not Debian or Ubuntu, so install the likes of these yourself:" \
+            "${packages[*]/LLVM/19}" >&2
+        return
+    fi
+    find_missing "$(llvm_version installed)"
+    ((${#missing[@]})) || return 0
+    local as_root=()
+    ((EUID == 0)) || as_root=(sudo)
+    # One broken source need not stop us: the installation fails if it matters.
+    "${as_root[@]}" apt-get update -q || true
+    find_missing "$(llvm_version offered)"
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qy --no-install-recommends "${missing[@]}"
+}
+
+pip_install() {
+    [[ -x $build/tools/bin/pip ]] || python3 -m venv "$build/tools"
+    "$build/tools/bin/pip" install -q --disable-pip-version-check "$@"
+}
+
+# Looks where cmake/Cuda.cmake does, in the same order.
+has_cuda_13() {
+    [[ $(PATH=$build/cuda/bin:$PATH:/usr/local/cuda/bin nvcc --version 2>&1) == *'release 13.'* ]]
+}
+
+install_cuda() {
+    echo "setup.sh: fetching NVIDIA's CUDA 13 compiler from PyPI, under NVIDIA's licence"
+    local wheels=$build/cuda-wheels
+    rm -rf "$wheels" "$build/cuda"
+    pip_install --target "$wheels" 'cuda-toolkit[nvcc,nvvm,crt,cudart,cccl]==13.0.*'
+    # A wheel cannot hold links, and -cudart shared needs this one.
+    ln -s libcudart.so.13 "$wheels/nvidia/cu13/lib/libcudart.so"
+    mv "$wheels/nvidia/cu13" "$build/cuda"
+    rm -rf "$wheels"
+    echo "setup.sh: to call nvcc yourself, put $(realpath "$build/cuda/bin") on your PATH"
+}
+
+install_packages
+has_cuda_13 || install_cuda
+if $lint && [[ ! -x $build/tools/bin/mypy ]]; then
+    pip_install 'ruff==0.14.*' 'mypy==1.18.*'
 fi

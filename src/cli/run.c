@@ -2,6 +2,9 @@
 #include "base/settings.h"
 #include "cli/command.h"
 #include "cli/program.h"
+#include "hw/description.h"
+
+#include <stdlib.h>
 
 static const struct {
     const char *name;
@@ -54,6 +57,24 @@ static bool parse_options(char ***argv, int argc, Settings *settings, GError **e
     return **argv || fail(error, ERROR_INPUT, "name a program to run");
 }
 
+/* Processes read a description file when they start, in whatever folder they then stand. */
+static bool settle_gpu(Settings *settings, GpuDescription *gpu, GError **error)
+{
+    if (!gpu_model_find(settings->gpu) && g_file_test(settings->gpu, G_FILE_TEST_EXISTS) &&
+        !g_file_test(settings->gpu, G_FILE_TEST_IS_REGULAR)) {
+        return fail(error, ERROR_INPUT,
+                    "%s: --gpu takes a regular file, since every process reads it", settings->gpu);
+    }
+    if (!gpu_description_load(settings->gpu, gpu, error)) {
+        return false;
+    }
+    if (!gpu_model_find(settings->gpu)) {
+        g_autofree char *path = realpath(settings->gpu, NULL);
+        settings->gpu = path ? g_intern_string(path) : settings->gpu;
+    }
+    return true;
+}
+
 int command_run(int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
@@ -62,7 +83,10 @@ int command_run(int argc, char **argv)
         tell_user("%s; see `glassgpu run --help`", error->message);
         return EXIT_REFUSED;
     }
-    settings_export(&settings);
-    program_become(argv, 89, &error);
+    GpuDescription gpu = {0};
+    if (settle_gpu(&settings, &gpu, &error)) {
+        settings_export(&settings);
+        program_become(argv, gpu.compute_capability, &error);
+    }
     return command_refuse(error);
 }

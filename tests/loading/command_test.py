@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import unittest
+from pathlib import Path
 
 from harness import GLASSGPU, Case
 
@@ -66,11 +67,22 @@ class Options(Case):
             "auto, interp or jit": ["--engine", "llvm", "true"],
             "--threads takes": ["--threads", "0", "true"],
             "--timeout takes": ["--timeout", "soon", "true"],
+            "neither a GPU model": ["--gpu", "voodoo2", "true"],
+            "regular file": ["--gpu", ".", "true"],
             "--devices": ["--devices"],
         }
         for words, arguments in cases.items():
             with self.subTest(words):
                 self.assert_refused(self.glassgpu_run(*arguments), words)
+
+    def test_description_file(self):
+        text = (Path(__file__).parents[2] / "gpus/a100.gpu").read_text()
+        file = self.folder / "my card.gpu"
+        file.write_text(text)
+        result = self.glassgpu_run("--gpu", file.name, "printenv", "GLASSGPU_GPU")
+        self.assertEqual(result.stdout, f"{file.resolve()}\n")
+        file.write_text("nonsense\n" + text)
+        self.assert_refused(self.glassgpu_run("--gpu", file.name, "echo"), "my card.gpu:1:")
 
     def test_help(self):
         result = self.glassgpu_run("--help")
