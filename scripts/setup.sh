@@ -77,7 +77,8 @@ install_cuda() {
     local wheels=$build/cuda-wheels
     rm -rf "$wheels" "$build/cuda"
     pip_install --target "$wheels" 'cuda-toolkit[nvcc,nvvm,crt,cudart,cccl]==13.0.*'
-    # A wheel cannot hold links, and -cudart shared needs this one.
+    # A wheel cannot hold links, and nvcc needs these two.
+    ln -s lib "$wheels/nvidia/cu13/lib64"
     ln -s libcudart.so.13 "$wheels/nvidia/cu13/lib/libcudart.so"
     mv "$wheels/nvidia/cu13" "$build/cuda"
     rm -rf "$wheels"

@@ -1,0 +1,20 @@
+# The harness of run_kernels.py and run_overheads.py, once for each backend. They build it.
+add_library(bench_harness STATIC EXCLUDE_FROM_ALL harness/cases.c harness/data.c harness/main.c)
+target_link_libraries(bench_harness PUBLIC m)
+
+glassgpu_cuda_program(bench OUTPUT bench_cuda NOT_FOR_TESTS SOURCES harness/cuda_backend.cu
+                      FLAGS $<TARGET_FILE:bench_harness> DEPENDS bench_harness)
+
+add_executable(bench_opencl EXCLUDE_FROM_ALL harness/opencl_backend.c)
+target_link_libraries(bench_opencl PRIVATE bench_harness OpenCL)
+
+add_executable(bench_scalar_c EXCLUDE_FROM_ALL harness/c_backend.c)
+target_compile_options(bench_scalar_c PRIVATE -march=native -fno-tree-vectorize)
+target_link_libraries(bench_scalar_c PRIVATE bench_harness)
+
+add_executable(bench_threaded_c EXCLUDE_FROM_ALL harness/c_backend.c)
+target_compile_options(bench_threaded_c PRIVATE -march=native -O3 -fopenmp)
+target_link_libraries(bench_threaded_c PRIVATE bench_harness -fopenmp)
+set_target_properties(bench_threaded_c PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+add_executable(plain_vadd EXCLUDE_FROM_ALL harness/plain_vadd.c)

@@ -1,0 +1,12 @@
+/* Bytes at a stride of three, in 16x16 blocks. */
+#include "dialect.h"
+
+KERNEL(grey, 16, 16, IN(uchar) rgb, OUT(uchar) out, int n)
+{
+    int x = GLOBAL_X;
+    int y = GLOBAL_Y;
+    if (x < n && y < n) {
+        int i = y * n + x;
+        out[i] = (77 * rgb[3 * i] + 150 * rgb[3 * i + 1] + 29 * rgb[3 * i + 2]) >> 8;
+    }
+}
