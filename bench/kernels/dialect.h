@@ -53,8 +53,8 @@ typedef struct {
 } Thread;
 #define KERNEL(name, width, height, ...) \
     static inline void name(Thread thread __attribute__((unused)), __VA_ARGS__)
-#define IN(type) const __typeof__(type) *restrict
-#define OUT(type) __typeof__(type) *restrict
+#define IN(type) const type *restrict
+#define OUT(type) type *restrict // NOLINT(bugprone-macro-parentheses): it is a type
 #define GLOBAL_X thread.x
 #define GLOBAL_Y thread.y
 #define GRID_WIDTH thread.grid_width

@@ -56,6 +56,20 @@ static bool open_object(HostFile *file, const struct link_map *object)
     return false;
 }
 
+/* Their users cannot rebuild them. */
+static bool is_closed_library(const char *path)
+{
+    static const char *const stems[] = {"libcublas",   "libcudnn",    "libcufft",
+                                        "libcurand",   "libcusolver", "libcusparse",
+                                        "libcutensor", "libnpp",      "libnvjpeg"};
+    for (size_t i = 0; i < sizeof stems / sizeof *stems; i++) {
+        if (strncmp(stub_file_name(path), stems[i], strlen(stems[i])) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /*
  * A runtime that we did not take over shows itself by looking for the driver. Waiting until then
  * keeps us quiet about libraries that are linked and never used.
@@ -75,15 +89,28 @@ static void report_missed_runtime(uintptr_t *cookie)
     }
     RuntimeKind runtime = host_file_runtime(&file);
     host_file_close(&file);
-    if (runtime == RUNTIME_STRIPPED) {
-        stub_tell("%s holds a static CUDA runtime and is stripped, so its CUDA calls will fail; "
-                  "rebuild it with -cudart shared, or do not strip it",
-                  name_of(object));
-    } else if (runtime == RUNTIME_OLD) {
-        stub_tell("%s holds the runtime of CUDA 12 or older, which is not supported, so its CUDA "
-                  "calls will fail; rebuild with CUDA 13",
-                  name_of(object));
+    static const char *const reports[] = {
+        [RUNTIME_STRIPPED] = "is stripped and holds a static CUDA runtime; rebuild it with -cudart "
+                             "shared, or do not strip it",
+        [RUNTIME_OLD] =
+            "holds the runtime of CUDA 12 or older, which is not supported; rebuild with CUDA 13",
+        [RUNTIME_CURRENT] = "holds a static CUDA runtime that we could not take over; rebuild it "
+                            "with -cudart shared",
+    };
+    if (runtime != RUNTIME_NONE) {
+        stub_tell("CUDA calls will fail: %s %s", name_of(object),
+                  is_closed_library(object->l_name)
+                      ? "is one of NVIDIA's closed libraries, which are not supported"
+                      : reports[runtime]);
     }
+}
+
+/* Every runtime opens the driver, and few other libraries open anything. A program may define
+ * dlopen itself, as one with a static sanitizer does. */
+static bool holds_current_runtime(const HostFile *file, const struct link_map *object)
+{
+    return (!object->l_name[0] || host_file_dynamic_symbol(file, "dlopen", false)) &&
+           host_file_names_runtime(file) && host_file_runtime(file) == RUNTIME_CURRENT;
 }
 
 /* True for libcuda.so, libcuda.so.1 and libcuda.so.580.65, given "libcuda.so" and "". */
@@ -139,10 +166,9 @@ EXPORTED unsigned la_objopen(struct link_map *map, Lmid_t lmid, uintptr_t *cooki
         if (lmid == LM_ID_BASE && strcmp(stub_file_name(map->l_name), "libc.so.6") == 0) {
             takeover_use_libc(&file, map->l_addr);
         }
-        /* Every runtime opens the driver, and few other objects open anything. */
-        if (host_file_dynamic_symbol(&file, "dlopen", false) && host_file_names_runtime(&file) &&
-            host_file_runtime(&file) == RUNTIME_CURRENT) {
+        if (holds_current_runtime(&file, map)) {
             take_over_runtime(&file, map->l_addr, name_of(map));
+            *cookie |= EXAMINED;
         }
         host_file_close(&file);
     }

@@ -26,7 +26,9 @@ class Takeover(Case):
 
     @classmethod
     def nvcc(cls, output, *flags):
-        subprocess.run([os.environ["NVCC"], *flags, "-o", output], cwd=cls.folder, check=True)
+        command = [os.environ["NVCC"], *flags, "-o", output]
+        result = subprocess.run(command, cwd=cls.folder, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr
         return f"./{output}"
 
     @classmethod
@@ -58,7 +60,10 @@ class Takeover(Case):
         self.assert_answers(self.strip("static", "no-debug", "--strip-debug"))
 
     def test_ways_to_link(self):
-        for flags in "-no-pie", "-pg,-rdynamic", "-fsanitize=address", "-fsanitize=leak":
+        sanitizers = [
+            f"-fsanitize={name}" for name in ("address", "address,-static-libasan", "leak")
+        ]
+        for flags in "-no-pie", "-pg,-rdynamic", *sanitizers:
             with self.subTest(flags):
                 self.assert_answers(self.link("linked", "-Xcompiler", flags))
         self.assert_answers(self.link("linked", "-Xlinker", "--gc-sections,-z,now"))
@@ -132,8 +137,15 @@ class Takeover(Case):
     def test_stripped_library(self):
         library = self.strip("libstatic.so", "libstripped.so")
         python = [sys.executable, "-c", CALL_ANSWER]
-        self.assert_fails_with("libstripped.so holds", *python, library)
-        self.assert_fails_with("libstripped.so holds", *python, "libcuda.so.1", library)
+        self.assert_fails_with("libstripped.so is stripped", *python, library)
+        self.assert_fails_with("libstripped.so is stripped", *python, "libcuda.so.1", library)
+        closed = self.strip("libstatic.so", "libcufft.so.12")
+        self.assert_fails_with("closed libraries", *python, closed)
+
+    def test_older_runtime(self):
+        """CUDA 12's runtime is told by a function that CUDA 13 dropped."""
+        (self.folder / "old.c").write_text("int cudaThreadSynchronize(void) { return 0; }\n")
+        self.assert_fails_with("rebuild with CUDA 13", self.link("old", "old.c"))
 
     def test_no_ptx(self):
         self.assert_fails_with("code=compute_89", self.compile("sass", *SASS_ONLY))
