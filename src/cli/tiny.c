@@ -1,4 +1,5 @@
 /* glassgpu tiny */
+#include "base/text_file.h"
 #include "cli/command.h"
 #include "tiny/summary.h"
 #include "tiny/watch.h"
@@ -207,7 +208,7 @@ static int compare(Options *options, const TinyProgram *program)
     g_auto(TinyComparison) comparison = tiny_compare(program, &options->config);
     print_heading(program, &options->config);
     if (comparison.count > 1) {
-        tiny_print_comparison(&comparison, &options->config, stdout);
+        tiny_print_comparison(&comparison, stdout);
     }
     int status = print_messages(comparison.trials[0].result);
     g_autoptr(GError) error = NULL;
@@ -280,9 +281,12 @@ int command_tiny(int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
     g_auto(Options) options = {.config = tiny_default_config};
+    if (!parse_options(&options, &argc, &argv, &error)) {
+        return command_refuse(error);
+    }
+    g_autofree char *text = text_file_read(argv[1], TINY_MAX_SOURCE_BYTES, &error);
     TinyProgram program;
-    if (!parse_options(&options, &argc, &argv, &error) ||
-        !tiny_program_read(&program, argv[1], &error)) {
+    if (!text || !tiny_program_parse(&program, argv[1], text, &error)) {
         return command_refuse(error);
     }
     if (options.disassemble || options.words) {

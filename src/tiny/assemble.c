@@ -271,7 +271,7 @@ static bool check_complete(Assembler *assembler)
 
 bool tiny_assemble(TinyProgram *program, const char *path, const char *text, GError **error)
 {
-    *program = (TinyProgram){.path = path};
+    *program = (TinyProgram){.path = path, .text = text};
     g_autoptr(GHashTable) labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Assembler assembler = {
         .scanner = tiny_scanner_new(path, text, error),

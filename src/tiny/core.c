@@ -165,7 +165,8 @@ G_ALWAYS_INLINE static inline void step_stage(TinyMachine *machine, Warp *warp, 
     }
 }
 
-static void step_warp(TinyMachine *machine, Warp *warp, unsigned *used_stages)
+G_ALWAYS_INLINE static inline void step_warp(TinyMachine *machine, Warp *warp,
+                                             unsigned *used_stages)
 {
     bool past_fetch = warp->occupied > mask_of(TINY_FETCH);
     if (past_fetch) {
@@ -182,7 +183,7 @@ static void step_warp(TinyMachine *machine, Warp *warp, unsigned *used_stages)
     }
 }
 
-static void step_fetch_stage(TinyMachine *machine, Warp *warp)
+G_ALWAYS_INLINE static inline void step_fetch_stage(TinyMachine *machine, Warp *warp)
 {
     Operation *operation = warp->stages[TINY_FETCH];
     if (operation && operation->instruction && !warp->stages[TINY_DECODE]) {
@@ -206,10 +207,11 @@ static void step_fetch_stage(TinyMachine *machine, Warp *warp)
 }
 
 /* Data is to blame only if no warp could go on with a new instruction. */
-static TinyActivity reason_for_stall(const TinyMachine *machine, const Core *core)
+static inline TinyActivity reason_for_stall(const TinyMachine *machine, const Core *core,
+                                            unsigned warp_count)
 {
     TinyActivity reason = TINY_IDLE;
-    for (unsigned i = 0; i < core->warp_count; i++) {
+    for (unsigned i = 0; i < warp_count; i++) {
         const Warp *warp = &core->warps[i];
         if ((warp->occupied & ~mask_of(TINY_WAIT)) == mask_of(TINY_FETCH)) {
             bool queued = machine->fetch_link.queued & mask_of(core->number);
@@ -222,17 +224,31 @@ static TinyActivity reason_for_stall(const TinyMachine *machine, const Core *cor
     return reason;
 }
 
-void tiny_core_step(TinyMachine *machine, Core *core)
+G_ALWAYS_INLINE static inline void step_core(TinyMachine *machine, Core *core, unsigned warp_count)
 {
-    Warp *end = core->warps + core->warp_count;
     unsigned used_stages = 0;
-    for (Warp *warp = core->warps; warp < end; warp++) {
-        step_warp(machine, warp, &used_stages);
+    for (unsigned i = 0; i < warp_count; i++) {
+        step_warp(machine, &core->warps[i], &used_stages);
     }
-    tiny_fetcher_step(machine, core);
-    core->activity = used_stages ? TINY_WORKING : reason_for_stall(machine, core);
+    if (core->fetcher.state != FETCHER_IDLE || warp_count > 1 || core->warps->stages[TINY_FETCH]) {
+        tiny_fetcher_step(machine, core);
+    }
+    core->activity = used_stages ? TINY_WORKING : reason_for_stall(machine, core, warp_count);
     machine->result->counters.activity[core->activity]++;
-    for (Warp *warp = core->warps; warp < end; warp++) {
-        step_fetch_stage(machine, warp);
+    for (unsigned i = 0; i < warp_count; i++) {
+        step_fetch_stage(machine, &core->warps[i]);
+    }
+}
+
+void tiny_cores_step(TinyMachine *machine)
+{
+    Core *end = machine->cores + machine->used_cores;
+    for (Core *core = machine->cores; core < end; core++) {
+        /* The usual case gets a copy of the code without its loops. */
+        if (core->warp_count == 1) {
+            step_core(machine, core, 1);
+        } else {
+            step_core(machine, core, core->warp_count);
+        }
     }
 }

@@ -187,9 +187,7 @@ static void clock_edge(TinyMachine *machine)
     }
     Mask fetch_requests = machine->fetch_link.request;
     machine->data_requested = false;
-    for (unsigned core = 0; core < machine->used_cores; core++) {
-        tiny_core_step(machine, &machine->cores[core]);
-    }
+    tiny_cores_step(machine);
     if (fetch_requests || machine->program_controller.busy) {
         tiny_program_controller_step(machine, fetch_requests);
     }
@@ -207,7 +205,8 @@ static void count_cycles(const TinyMachine *machine)
     TinyResult *result = machine->result;
     result->cycles = machine->edge + 1;
     int64_t *activity = result->counters.activity;
-    activity[TINY_IDLE] = result->cycles * machine->config.cores;
+    result->counters.cores_used = MAX(machine->used_cores, 1);
+    activity[TINY_IDLE] = result->cycles * result->counters.cores_used;
     for (int busy = 0; busy < TINY_IDLE; busy++) {
         activity[TINY_IDLE] -= activity[busy];
     }

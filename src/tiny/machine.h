@@ -50,7 +50,8 @@ typedef enum {
 extern const char *const tiny_activity_names[TINY_ACTIVITIES + 1]; /* ends with NULL */
 
 typedef struct {
-    int64_t activity[TINY_ACTIVITIES]; /* cycles, summed over the cores */
+    int64_t activity[TINY_ACTIVITIES]; /* cycles, summed over the cores used */
+    int64_t cores_used;                /* those that got a block; at least 1 */
     int64_t instructions;              /* one for each warp that runs one */
     int64_t lanes_used, lanes_offered;
     int64_t divergent_branches;

@@ -99,7 +99,7 @@ void tiny_lsus_step(TinyMachine *machine, Warp *warp)
     DataLink *link = &warp->link;
     link->request_seen = link->request_staged;
     link->request_staged = lsus->waiting;
-    machine->data_requested |= link->request_seen || link->from_l2;
+    machine->data_requested |= (link->request_seen & ~link->claimed) || link->from_l2;
 
     lsus->done |= lsus->waiting & link->ready_staged;
     lsus->waiting &= ~link->ready_staged;
@@ -150,25 +150,11 @@ static unsigned take_last(Mask *mask)
     return last;
 }
 
-/* As the RTL's test bench does: reads before writes, each write on two edges running, and of
- * colliding writes the lowest last. */
-static void step_memory(TinyMachine *machine)
+/* Of colliding writes, the lowest channel's and then the lowest lane's is the last, and wins. */
+static void write_memory(TinyMachine *machine, Mask channels)
 {
-    const Controller *controller = &machine->data_controller;
-    Mask writers = 0;
-    FOR_EACH_MEMBER (number, controller->busy) {
-        const Channel *channel = &controller->channels[number];
-        if (channel->state != CHANNEL_WAITING || machine->edge < channel->answer_at) {
-            continue;
-        }
-        if (channel->writes) {
-            writers |= mask_of(number);
-        } else if (machine->edge == channel->answer_at) {
-            read_memory(machine, channel);
-        }
-    }
-    while (writers) {
-        const Channel *channel = &controller->channels[take_last(&writers)];
+    while (channels) {
+        const Channel *channel = &machine->data_controller.channels[take_last(&channels)];
         const Operation *operation = channel->warp->stages[TINY_WAIT];
         for (Mask lanes = channel->lanes; lanes;) {
             unsigned lane = take_last(&lanes);
@@ -224,30 +210,40 @@ static void claim(TinyMachine *machine, Channel *channel, Warp *warp)
     machine->result->counters.transactions++;
 }
 
+/* As in the RTL's test bench, reads come before writes, and a write is made at two edges running.
+ */
 static void step_busy_channels(TinyMachine *machine)
 {
     Controller *controller = &machine->data_controller;
+    Mask writers = 0;
     FOR_EACH_MEMBER (number, controller->busy) {
         Channel *channel = &controller->channels[number];
         DataLink *link = &channel->warp->link;
-        if (channel->state == CHANNEL_WAITING && machine->edge > channel->answer_at) {
-            channel->state = CHANNEL_RELAYING;
-            link->ready |= channel->lanes;
-        } else if (channel->state == CHANNEL_RELAYING && !(link->request_seen & channel->lanes)) {
-            channel->state = CHANNEL_IDLE;
-            controller->busy &= ~mask_of(number);
-            release(link, channel->lanes);
+        if (channel->state == CHANNEL_RELAYING) {
+            if (!(link->request_seen & channel->lanes)) {
+                channel->state = CHANNEL_IDLE;
+                controller->busy &= ~mask_of(number);
+                release(link, channel->lanes);
+            }
+        } else if (machine->edge >= channel->answer_at) {
+            writers |= (Mask)channel->writes << number;
+            if (machine->edge > channel->answer_at) {
+                channel->state = CHANNEL_RELAYING;
+                link->ready |= channel->lanes;
+            } else if (!channel->writes) {
+                read_memory(machine, channel);
+            }
         }
     }
+    write_memory(machine, writers);
 }
 
 void tiny_data_controller_step(TinyMachine *machine)
 {
     Controller *controller = &machine->data_controller;
     Mask idle = controller->all & ~controller->busy;
-    step_memory(machine);
     step_busy_channels(machine);
-    for (unsigned i = 0; i < machine->warp_count; i++) {
+    for (unsigned i = 0; machine->data_requested && i < machine->warp_count; i++) {
         Warp *warp = &machine->warps[i];
         serve_from_l2(machine, warp);
         warp->link.queued = warp->link.request_seen & ~warp->link.claimed;

@@ -1,13 +1,7 @@
 #include "tiny/program.h"
 
-#include "base/text_file.h"
-
-bool tiny_program_read(TinyProgram *program, const char *path, GError **error)
+bool tiny_program_parse(TinyProgram *program, const char *path, const char *text, GError **error)
 {
-    g_autofree char *text = text_file_read(path, TINY_MAX_SOURCE_BYTES, error);
-    if (!text) {
-        return false;
-    }
     return tiny_is_test_bench(text) ? tiny_test_bench_parse(program, path, text, error)
                                     : tiny_assemble(program, path, text, error);
 }

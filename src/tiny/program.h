@@ -10,7 +10,7 @@ enum {
 };
 
 typedef struct {
-    const char *path; /* borrowed; for messages */
+    const char *path, *text; /* borrowed */
     uint16_t words[TINY_MEMORY_SIZE];
     SourcePos positions[TINY_MEMORY_SIZE];
     unsigned length;
@@ -22,7 +22,7 @@ typedef struct {
 } TinyProgram;
 
 /* Takes either form. */
-bool tiny_program_read(TinyProgram *program, const char *path, GError **error);
+bool tiny_program_parse(TinyProgram *program, const char *path, const char *text, GError **error);
 
 bool tiny_assemble(TinyProgram *program, const char *path, const char *text, GError **error);
 /* Assembly that gives the same program. */

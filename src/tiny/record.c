@@ -77,7 +77,8 @@ static void walk_thread(Walk *walk, const Warp *warp, unsigned lane)
     put(walk, "state", 4, view.state);
     put(walk, "pc", 8, view.pc);
     put(walk, "lsu", 2, lsu);
-    put(walk, "address", 8, lsu && access ? access->s[lane] : NOTHING);
+    put(walk, "address", 8,
+        lsu && access && !(warp->threads.lsus.done & mask_of(lane)) ? access->s[lane] : NOTHING);
     put(walk, "nzp", 3, lane_flags(walk->machine, warp, lane));
     for (unsigned number = 0; number < TINY_BLOCK_IDX; number++) {
         put_numbered(walk, "R%u", number, 8, warp->threads.registers[number][lane]);

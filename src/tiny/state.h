@@ -178,7 +178,7 @@ struct TinyMachine {
     unsigned warp_count, warp_size;
     FetchLink fetch_link;
     Controller program_controller, data_controller;
-    bool data_requested; /* at this edge, by any LSU */
+    bool data_requested; /* at this edge, by an LSU that no channel has claimed */
     CacheLine l2[L2_LINES];
     TinyInstruction decoded[TINY_MEMORY_SIZE];
     bool odd[TINY_MEMORY_SIZE];       /* running it deserves a warning */
@@ -198,7 +198,7 @@ static inline uint8_t lane_flags(const TinyMachine *machine, const Warp *warp, u
 }
 
 /* core.c */
-void tiny_core_step(TinyMachine *machine, Core *core);
+void tiny_cores_step(TinyMachine *machine);
 
 /* flow.c: where each thread goes next. */
 void tiny_flow_decide_branch(TinyMachine *machine, const Warp *warp, Operation *operation);

@@ -59,13 +59,14 @@ bool tiny_page_write(const char *path, const TinyRecording *recording, const Tin
 {
     g_autofree char *description = tiny_describe_run(program, config);
     g_autoptr(json_t) data = json_pack(
-        "{s:s, s:o, s:o, s:i, s:I, s:o, s:o, s:{s:o, s:o, s:o, s:o, s:o}, s:o?}", "description",
-        description, "result", tiny_result_json(result), "program", program_json(program),
-        "lineBytes", LINE_BYTES, "firstCycle", (json_int_t)recording->first_cycle, "signals",
-        signals_json(recording), "changes", changes_json(recording), "names", "state",
-        names_json(tiny_state_names), "lsu", names_json(tiny_lsu_state_names), "fetcher",
-        names_json(tiny_fetcher_state_names), "channel", names_json(tiny_channel_state_names),
-        "activity", names_json(tiny_activity_names), "frame",
+        "{s:s, s:s, s:o, s:o, s:i, s:I, s:o, s:o, s:{s:o, s:o, s:o, s:o, s:o}, s:o?}",
+        "description", description, "source", program->text, "result", tiny_result_json(result),
+        "program", program_json(program), "lineBytes", LINE_BYTES, "firstCycle",
+        (json_int_t)recording->first_cycle, "signals", signals_json(recording), "changes",
+        changes_json(recording), "names", "state", names_json(tiny_state_names), "lsu",
+        names_json(tiny_lsu_state_names), "fetcher", names_json(tiny_fetcher_state_names),
+        "channel", names_json(tiny_channel_state_names), "activity",
+        names_json(tiny_activity_names), "frame",
         frame ? json_pack("{s:i, s:i, s:i}", "address", frame->address, "width", frame->width,
                           "height", frame->height)
               : NULL);

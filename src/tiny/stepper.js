@@ -39,6 +39,9 @@ const warps = scopes(/\.block$/);
 const threads = scopes(/\.lsu$/);
 const STAGES = ["fetch", "decode", "request", "wait", "execute", "update"];
 const textAt = (pc) => data.program[pc]?.text ?? "NOP";
+const sourceLines = data.source.split("\n");
+const sourceAt = (pc) => sourceLines[data.program[pc]?.line - 1] ?? "";
+const commentAt = (pc) => /(?:;|\/\/)\s*(.*)/.exec(sourceAt(pc))?.[1] ?? "";
 const mnemonicAt = (pc) => textAt(pc).split(" ")[0];
 const usedRegisters = range(13).map((number) => "R" + number).filter((register) =>
   data.program.some(({ text }) => text.startsWith("0x") || text.split(/,? /).includes(register)));
@@ -142,14 +145,14 @@ function addController(column, kind) {
 }
 
 function addProgramMemory(controller) {
-  const unit = addUnit("program-side", "Program memory", "click a line to run to it");
+  const unit = addUnit("program-side", "Program memory", "click to run to a line");
   const pane = add(unit, "div");
   pane.id = "listing";
   const table = add(pane, "table", "", "listing");
   const warpsAt = (pc) => warps.filter((warp) => STAGES.some((stage) => get(`${warp}.${stage}_pc`) === pc));
   data.program.forEach(({ text, line }, pc) => {
     const row = add(table, "tr", "", () => (warpsAt(pc).length ? "here" : ""));
-    row.title = `line ${line} of the source`;
+    row.title = `line ${line}: ${sourceAt(pc).trim()}`;
     row.onclick = () => runUntil(1, () => entered("decode", (now) => now === pc));
     add(row, "th", pc);
     add(row, "td", "\u00a0" + text, "text");
@@ -162,6 +165,7 @@ function addProgramMemory(controller) {
     const top = table.querySelector(".here")?.offsetTop;
     if (top < pane.scrollTop || top > pane.scrollTop + pane.clientHeight - 20) pane.scrollTop = top - 40;
   });
+  add(unit, "p", "c0 marks where core 0 is.", "faint");
   addWire("program", controller.unit, unit, controller.atMemory);
 }
 
@@ -228,7 +232,8 @@ function addWarp(unit, warp, isAlone) {
     const block = get(warp + ".block") === NOTHING ? "" : `Block ${get(warp + ".block")}. `;
     return isAlone ? block : `Warp ${numberOf(warp)}. ${block}`;
   });
-  add(line, "span", () => story(warp));
+  add(line, "span", () => story(warp) + " ");
+  add(line, "i", () => (STAGES.includes(named("state", warp + ".state").toLowerCase()) ? commentAt(get(warp + ".pc")) : ""), "faint");
   const stages = add(box, "div", "", "stages");
   for (const stage of STAGES) {
     const pc = () => get(`${warp}.${stage}_pc`);

@@ -58,14 +58,14 @@ void tiny_print_memory(const uint8_t *memory, const uint8_t *before, bool colour
 }
 
 /* An average core's cycles, rounded so that the activities add up to the run's. */
-static int64_t cycles_spent(const TinyResult *result, const TinyConfig *config, int activity)
+static int64_t cycles_spent(const TinyResult *result, int activity)
 {
-    int64_t earlier = config->cores / 2;
+    int64_t cores = result->counters.cores_used;
+    int64_t earlier = cores / 2;
     for (int i = 0; i < activity; i++) {
         earlier += result->counters.activity[i];
     }
-    return (earlier + result->counters.activity[activity]) / config->cores -
-           earlier / config->cores;
+    return (earlier + result->counters.activity[activity]) / cores - earlier / cores;
 }
 
 static void print_counters(const TinyCounters *counters, unsigned switches, FILE *stream)
@@ -102,7 +102,7 @@ void tiny_print_totals(const TinyResult *result, const TinyConfig *config, FILE 
             result->outcome == TINY_FINISHED ? "Completed in" : "Stopped after", result->cycles);
     for (int activity = 0; activity < TINY_ACTIVITIES; activity++) {
         fprintf(stream, "%s %s %" PRId64, activity ? "," : "", tiny_activity_names[activity],
-                cycles_spent(result, config, activity));
+                cycles_spent(result, activity));
     }
     fputc('\n', stream);
     print_counters(&result->counters, config->switches, stream);
@@ -118,7 +118,7 @@ static bool same_memory(const TinyResult *one, const TinyResult *other)
     return memcmp(one->memory, other->memory, sizeof one->memory) == 0;
 }
 
-void tiny_print_comparison(const TinyComparison *comparison, const TinyConfig *config, FILE *stream)
+void tiny_print_comparison(const TinyComparison *comparison, FILE *stream)
 {
     fprintf(stream, "\n%-10s %7s %7s |", "switch", "cycles", "saved");
     for (int activity = 0; activity < TINY_ACTIVITIES; activity++) {
@@ -136,8 +136,7 @@ void tiny_print_comparison(const TinyComparison *comparison, const TinyConfig *c
         fprintf(stream, "%7" PRId64 " %7" PRId64 " |", result->cycles,
                 baseline->cycles - result->cycles);
         for (int activity = 0; activity < TINY_ACTIVITIES; activity++) {
-            fprintf(stream, " %*" PRId64, column_width(activity),
-                    cycles_spent(result, config, activity));
+            fprintf(stream, " %*" PRId64, column_width(activity), cycles_spent(result, activity));
         }
         fputs(same_memory(result, baseline) ? "\n" : "  memory differs!\n", stream);
     }
@@ -153,6 +152,7 @@ static json_t *counters_json(const TinyCounters *counters)
         const char *name;
         int64_t value;
     } rows[] = {
+        {"cores_used", counters->cores_used},
         {"instructions", counters->instructions},
         {"thread_instructions", counters->lanes_used},
         {"divergent_branches", counters->divergent_branches},

@@ -12,8 +12,7 @@ char *tiny_describe_run(const TinyProgram *program, const TinyConfig *config);
 /* Rows of zeros are left out, and bytes that differ from `before` are marked. */
 void tiny_print_memory(const uint8_t *memory, const uint8_t *before, bool colour, FILE *stream);
 void tiny_print_totals(const TinyResult *result, const TinyConfig *config, FILE *stream);
-void tiny_print_comparison(const TinyComparison *comparison, const TinyConfig *config,
-                           FILE *stream);
+void tiny_print_comparison(const TinyComparison *comparison, FILE *stream);
 
 json_t *tiny_result_json(const TinyResult *result);
 /* The baseline's report, with the other trials under "comparison". */

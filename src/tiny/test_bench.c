@@ -115,6 +115,7 @@ bool tiny_test_bench_parse(TinyProgram *program, const char *path, const char *t
     }
     *program = (TinyProgram){
         .path = path,
+        .text = text,
         .length = words.length,
         .data_length = data.length,
         .threads = threads.values[0],

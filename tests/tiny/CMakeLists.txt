@@ -1,0 +1,2 @@
+glassgpu_script_test(tiny/machine machine_test.py)
+glassgpu_script_test(tiny/command command_test.py)
