@@ -28,8 +28,8 @@ static inline unsigned mask_count(Mask mask)
     return __builtin_popcountll(mask);
 }
 
-#define FOR_EACH_MEMBER(member, mask)                                               \
-    for (Mask rest = (mask), member = 0; rest && (member = mask_first(rest), true); \
+#define FOR_EACH_MEMBER(member, mask)                                                   \
+    for (Mask rest = (mask), (member) = 0; rest && ((member) = mask_first(rest), true); \
          rest &= rest - 1)
 
 enum {
