@@ -1,0 +1,1 @@
+glassgpu_component(kmd SOURCES kmd.c USES gpu)

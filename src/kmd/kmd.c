@@ -1,0 +1,96 @@
+#include "kmd/kmd.h"
+
+#include "gpu/machine.h"
+#include "hw/events.h"
+
+static Machine *machine;
+
+#define OBSERVE_CALL(address, size) \
+    OBSERVE(EVENT_CONTROL_CALL, .control = {__func__, address, size})
+
+static ChannelGroup *open_group(const GroupSetup *setup)
+{
+    OBSERVE_CALL(0, 0);
+    return group_open(machine, setup);
+}
+
+static void close_group(ChannelGroup *group)
+{
+    OBSERVE_CALL(0, 0);
+    group_close(group);
+}
+
+static bool open_channel(ChannelGroup *group, const ChannelSetup *setup, uint32_t *token)
+{
+    OBSERVE_CALL(setup->gpfifo, setup->entries * sizeof(GpEntry));
+    return group_open_channel(group, setup, token);
+}
+
+static bool map_pages(ChannelGroup *group, uint64_t address, void *host, uint64_t size,
+                      unsigned flags)
+{
+    OBSERVE_CALL(address, size);
+    return address_space_map(group_memory(group), address, host, size, flags);
+}
+
+static void unmap_pages(ChannelGroup *group, uint64_t address, uint64_t size)
+{
+    OBSERVE_CALL(address, size);
+    address_space_unmap(group_memory(group), address, size);
+}
+
+static void load_program(ChannelGroup *group, uint64_t address, IrProgram *program)
+{
+    OBSERVE_CALL(address, 0);
+    group_load_program(group, address, program);
+}
+
+static void unload_program(ChannelGroup *group, uint64_t address)
+{
+    OBSERVE_CALL(address, 0);
+    group_unload_program(group, address);
+}
+
+static bool set_heap(ChannelGroup *group, uint64_t address, uint64_t size)
+{
+    OBSERVE_CALL(address, size);
+    return group_set_heap(group, address, size);
+}
+
+static void wake_device(void)
+{
+    OBSERVE_CALL(0, 0);
+    machine_wake(machine);
+}
+
+static void wait_for_device(const Semaphore *semaphore, uint64_t value)
+{
+    OBSERVE_CALL(0, 0);
+    machine_wait(machine, semaphore, value);
+}
+
+static const ControlCalls calls = {
+    .open_group = open_group,
+    .close_group = close_group,
+    .open_channel = open_channel,
+    .map_pages = map_pages,
+    .unmap_pages = unmap_pages,
+    .load_program = load_program,
+    .unload_program = unload_program,
+    .set_heap = set_heap,
+    .wake = wake_device,
+    .wait = wait_for_device,
+};
+
+bool kmd_open(Platform *platform, GError **error)
+{
+    static GpuDescription gpu;
+    Settings settings;
+    if (!settings_import(&settings, error) || !gpu_description_load(settings.gpu, &gpu, error) ||
+        !(machine = machine_new(&gpu, &settings, error))) {
+        return false;
+    }
+    *platform = (Platform){&calls, machine_window(machine), &gpu, settings.devices,
+                           machine_may_spin(machine)};
+    return true;
+}
