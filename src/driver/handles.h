@@ -1,0 +1,19 @@
+/* The objects that the program holds pointers to, so that a stale pointer is an error. */
+#pragma once
+
+#include "driver/driver.h"
+
+typedef enum {
+    HANDLE_STREAM,
+    HANDLE_EVENT,
+    HANDLE_KIND_COUNT,
+} HandleKind;
+
+void handle_add(HandleKind kind, void *object, Context *owner);
+
+/* Both give CUDA_ERROR_INVALID_HANDLE unless the object is alive. */
+Status handle_check(HandleKind kind, const void *object);
+Status handle_remove(HandleKind kind, const void *object);
+
+/* Removes a context's objects, and calls `destroy` on each. */
+void handles_destroy_all(HandleKind kind, const Context *owner, GDestroyNotify destroy);

@@ -1,0 +1,19 @@
+/* A kernel launch: constant bank 0, a QMD, and the doorbell. */
+#pragma once
+
+#include "driver/module.h"
+#include "driver/stream.h"
+
+typedef struct {
+    uint32_t grid[3];
+    uint32_t block[3];
+    size_t dynamic_shared;
+    void *const *arguments; /* a pointer to each */
+    bool cooperative;
+} LaunchRequest;
+
+/* Whether any kernel could have this grid and block. */
+bool launch_shape_is_valid(const LaunchRequest *request);
+
+/* `function` was loaded in the stream's context. Returns when the doorbell has rung. */
+Status launch_kernel(Stream *stream, const Function *function, const LaunchRequest *request);

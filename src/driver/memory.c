@@ -1,0 +1,293 @@
+#include "driver/memory.h"
+
+#include "driver/heap.h"
+#include "memory/page_table.h"
+#include "memory/pages.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static GMutex lock; /* guards all of these, and the heaps */
+static GTree *allocations;
+static GPtrArray *contexts;
+static struct {
+    Heap *heap;
+    uint64_t free_bytes;
+} host_heaps[MEMORY_MANAGED + 1];
+
+static ChannelGroup *group_at(unsigned index)
+{
+    return ((const Context *)contexts->pdata[index])->group;
+}
+
+/* Pinned memory must fit the host's, and managed memory may spill over from a device's. */
+static Heap *host_heap(MemoryKind kind)
+{
+    if (!host_heaps[kind].heap) {
+        uint64_t capacity = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+        capacity += kind == MEMORY_MANAGED ? (uint64_t)platform.gpu->memory_kib * 1024 : 0;
+        host_heaps[kind].free_bytes = capacity;
+        host_heaps[kind].heap = heap_new(&host_heaps[kind].free_bytes, capacity, false);
+        for (unsigned i = 0; host_heaps[kind].heap && i < contexts->len; i++) {
+            heap_add_viewer(host_heaps[kind].heap, group_at(i), false);
+        }
+    }
+    return host_heaps[kind].heap;
+}
+
+static void observe(EventKind kind, const Allocation *allocation)
+{
+    OBSERVE(kind, .memory = {allocation->request.kind, allocation->range.start,
+                             allocation->range.size, allocation->request.label});
+}
+
+static void add(const Allocation *allocation)
+{
+    range_tree_add(allocations, g_memdup2(allocation, sizeof *allocation));
+    observe(EVENT_ALLOCATE, allocation);
+}
+
+/* Whole pages are dropped rather than written, so that a large variable costs nothing yet. */
+static void zero(uint8_t *bytes, uint64_t size)
+{
+    uint64_t whole = (uintptr_t)bytes % LARGE_PAGE ? 0 : align_down(size, LARGE_PAGE);
+    if (whole) {
+        pages_discard(bytes, whole);
+    }
+    memset(bytes + whole, 0, size - whole);
+}
+
+Status memory_allocate(Context *owner, MemoryRequest request, Allocation *allocation)
+{
+    g_assert(request.size && request.kind != MEMORY_REGISTERED);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    Heap *heap = request.kind != MEMORY_DEVICE ? host_heap(request.kind)
+                 : request.label               ? owner->device->driver_heap
+                                               : owner->device->heap;
+    uint64_t address = heap ? heap_take(heap, request.size, request.alignment) : 0;
+    TRY(status_unless(address, CUDA_ERROR_OUT_OF_MEMORY));
+    *allocation = (Allocation){
+        {address, request.size}, heap_host_pointer(heap, address), owner, heap, request};
+    if (request.zeroed) {
+        zero(allocation->host, request.size);
+    }
+    add(allocation);
+    return CUDA_SUCCESS;
+}
+
+static Range pages_under(Range range)
+{
+    uint64_t start = align_down(range.start, SMALL_PAGE);
+    return (Range){start, align_up(range_end(range), SMALL_PAGE) - start};
+}
+
+/* Neighbours may share a registration's first and last page, which are then mapped already. */
+static void map_registered(ChannelGroup *group, const Allocation *allocation)
+{
+    Range pages = pages_under(allocation->range);
+    bool read_only = allocation->request.flags & CU_MEMHOSTREGISTER_READ_ONLY;
+    uint64_t last = range_end(pages) - SMALL_PAGE;
+    const uint64_t cuts[] = {pages.start, pages.start + SMALL_PAGE, last, last + SMALL_PAGE};
+    for (size_t i = 0; i + 1 < G_N_ELEMENTS(cuts); i++) {
+        if (cuts[i] < cuts[i + 1]) {
+            platform.calls->map_pages(group, cuts[i], (void *)(uintptr_t)cuts[i],
+                                      cuts[i + 1] - cuts[i],
+                                      PAGE_SYSTEM | (read_only ? PAGE_READ_ONLY : 0));
+        }
+    }
+}
+
+/* The registration has left the tree already. */
+static void unmap_registered(Range range)
+{
+    Range pages = pages_under(range);
+    uint64_t start = pages.start;
+    uint64_t end = range_end(pages);
+    start += range_tree_find(allocations, start, SMALL_PAGE) ? SMALL_PAGE : 0;
+    end -= range_tree_find(allocations, end - SMALL_PAGE, SMALL_PAGE) ? SMALL_PAGE : 0;
+    for (unsigned i = 0; start < end && i < contexts->len; i++) {
+        platform.calls->unmap_pages(group_at(i), start, end - start);
+    }
+}
+
+/* Faults the pages in, as pinning does. Linux before 5.14 cannot, and then we trust the caller. */
+static bool is_accessible(Range pages, bool write)
+{
+    int advice = write ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
+    void *start = (void *)(uintptr_t)pages.start;
+    return madvise(start, pages.size, advice) == 0 || madvise(start, 0, advice) != 0;
+}
+
+Status memory_register(Context *owner, void *host, size_t size, unsigned flags)
+{
+    Range range = {(uintptr_t)host, size};
+    REQUIRE(host && size && range_holds((Range){0, ADDRESS_LIMIT}, range.start, size));
+    REQUIRE(range_end(range) <= SEMAPHORES_ADDRESS || range.start >= DRIVER_ADDRESSES_END);
+    REQUIRE(flags < 2 * CU_MEMHOSTREGISTER_READ_ONLY);
+    REQUIRE(is_accessible(pages_under(range), !(flags & CU_MEMHOSTREGISTER_READ_ONLY)));
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    const Allocation *other = range_tree_find(allocations, range.start, size);
+    if (other) {
+        return other->heap ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
+    }
+    Allocation allocation = {range, host, owner, NULL, {MEMORY_REGISTERED, size, .flags = flags}};
+    for (unsigned i = 0; i < contexts->len; i++) {
+        map_registered(group_at(i), &allocation);
+    }
+    add(&allocation);
+    return CUDA_SUCCESS;
+}
+
+bool memory_find(uint64_t address, Allocation *allocation)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    const Allocation *found = allocations ? range_tree_find(allocations, address, 1) : NULL;
+    if (found) {
+        *allocation = *found;
+    }
+    return found;
+}
+
+static void release_locked(const Allocation *entry)
+{
+    Allocation allocation = *entry;
+    observe(EVENT_FREE, &allocation);
+    g_tree_remove(allocations, entry);
+    if (allocation.heap) {
+        heap_return(allocation.heap, allocation.range);
+    } else {
+        unmap_registered(allocation.range);
+    }
+}
+
+bool memory_release(uint64_t address)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    const Allocation *found = range_tree_find(allocations, address, 1);
+    if (!found || found->range.start != address) {
+        return false;
+    }
+    release_locked(found);
+    return true;
+}
+
+/* Any device can reach host memory, but only the owner's error is the caller's. */
+static Status wait_for_users(const Allocation *allocation)
+{
+    Device *device;
+    for (int i = 0; allocation->request.kind != MEMORY_DEVICE && device_get(i, &device) == 0; i++) {
+        if (device->primary != allocation->owner && device->primary->active) {
+            context_synchronize(device->primary);
+        }
+    }
+    return context_synchronize(allocation->owner);
+}
+
+Status memory_free(const Allocation *allocation)
+{
+    TRY(wait_for_users(allocation));
+    REQUIRE(memory_release(allocation->range.start));
+    /* The program may unmap its own memory next, and a kernel begun meanwhile may have a span. */
+    return allocation->heap ? CUDA_SUCCESS : wait_for_users(allocation);
+}
+
+uint64_t memory_free_bytes(const Device *device)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    return device->free_bytes;
+}
+
+static bool view_device(const Context *context, const Device *device)
+{
+    heap_add_viewer(device->driver_heap, context->group, device != context->device);
+    return heap_add_viewer(device->heap, context->group, device != context->device);
+}
+
+static bool stop_viewing(const Context *context, const Device *device)
+{
+    if (!device->heap || !device->driver_heap) {
+        return false;
+    }
+    heap_remove_viewer(device->driver_heap, context->group);
+    return heap_remove_viewer(device->heap, context->group);
+}
+
+Status memory_enable_peer(Context *context, Context *peer)
+{
+    TRY(status_unless(device_can_access(context->device, peer->device),
+                      CUDA_ERROR_PEER_ACCESS_UNSUPPORTED));
+    TRY(context_use(peer));
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    return status_unless(view_device(context, peer->device),
+                         CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
+}
+
+Status memory_disable_peer(Context *context, Context *peer)
+{
+    TRY(context_synchronize(context));
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    return status_unless(context->device != peer->device && stop_viewing(context, peer->device),
+                         CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
+}
+
+Status memory_attach(Context *context)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    if (!allocations) {
+        allocations = range_tree_new(g_free);
+        contexts = g_ptr_array_new();
+    }
+    g_ptr_array_add(contexts, context);
+    Device *device = context->device;
+    Heap **heaps[] = {&device->heap, &device->driver_heap};
+    for (size_t i = 0; i < G_N_ELEMENTS(heaps); i++) {
+        if (!*heaps[i] && !(*heaps[i] = heap_new(&device->free_bytes, device->free_bytes, true))) {
+            return CUDA_ERROR_OUT_OF_MEMORY;
+        }
+    }
+    view_device(context, device);
+    for (size_t i = 0; i < G_N_ELEMENTS(host_heaps); i++) {
+        if (host_heaps[i].heap) {
+            heap_add_viewer(host_heaps[i].heap, context->group, false);
+        }
+    }
+    for (GTreeNode *node = g_tree_node_first(allocations); node; node = g_tree_node_next(node)) {
+        const Allocation *allocation = g_tree_node_value(node);
+        if (!allocation->heap) {
+            map_registered(context->group, allocation);
+        }
+    }
+    return CUDA_SUCCESS;
+}
+
+void memory_detach(Context *context)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    g_ptr_array_remove(contexts, context);
+    for (unsigned i = 0; i < contexts->len; i++) {
+        const Context *other = contexts->pdata[i];
+        if (other->device != context->device) {
+            stop_viewing(other, context->device);
+        }
+    }
+    Device *device;
+    for (int i = 0; device_get(i, &device) == CUDA_SUCCESS; i++) {
+        stop_viewing(context, device);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(host_heaps); i++) {
+        if (host_heaps[i].heap) {
+            heap_remove_viewer(host_heaps[i].heap, context->group);
+        }
+    }
+    g_autoptr(GPtrArray) owned = g_ptr_array_new();
+    for (GTreeNode *node = g_tree_node_first(allocations); node; node = g_tree_node_next(node)) {
+        Allocation *allocation = g_tree_node_value(node);
+        if (allocation->owner == context && !allocation->request.lasting) {
+            g_ptr_array_add(owned, allocation);
+        }
+    }
+    for (unsigned i = 0; i < owned->len; i++) {
+        release_locked(owned->pdata[i]);
+    }
+}

@@ -1,0 +1,48 @@
+/* Every allocation of every kind, in one space of addresses that host and devices share. */
+#pragma once
+
+#include "driver/context.h"
+#include "hw/events.h"
+#include "memory/ranges.h"
+
+typedef struct {
+    MemoryKind kind;
+    uint64_t size;      /* not 0 */
+    uint32_t alignment; /* if more than usual */
+    unsigned flags;     /* the program's, kept for queries */
+    const char *label;  /* names the driver's own allocations, and must outlive them */
+    bool zeroed;
+    bool lasting; /* it survives the context's reset */
+} MemoryRequest;
+
+typedef struct {
+    Range range;
+    uint8_t *host; /* where the driver reaches its first byte */
+    Context *owner;
+    Heap *heap; /* NULL for registered memory */
+    MemoryRequest request;
+} Allocation;
+
+Status memory_allocate(Context *owner, MemoryRequest request, Allocation *allocation);
+
+/* `flags` are CU_MEMHOSTREGISTER_*. */
+Status memory_register(Context *owner, void *host, size_t size, unsigned flags);
+
+/* Finds the allocation that holds `address`. */
+bool memory_find(uint64_t address, Allocation *allocation);
+
+/* Waits for the work that may use the allocation, and releases it. */
+Status memory_free(const Allocation *allocation);
+
+/* Releases the allocation that starts at `address`, without waiting; false if there is none. */
+bool memory_release(uint64_t address);
+
+uint64_t memory_free_bytes(const Device *device);
+
+/* Lets the context's kernels reach the peer's memory, or ends that. */
+Status memory_enable_peer(Context *context, Context *peer);
+Status memory_disable_peer(Context *context, Context *peer);
+
+/* Maps what a new context shares with the others; and frees what a dying one owns. */
+Status memory_attach(Context *context);
+void memory_detach(Context *context);

@@ -1,0 +1,42 @@
+/* Streams, and the order that they keep with the legacy default stream. */
+#pragma once
+
+#include "driver/context.h"
+
+enum {
+    GREATEST_PRIORITY = -5,
+    LEAST_PRIORITY = 0,
+};
+
+struct Stream {
+    Context *context;
+    Channel *channel;
+    uint64_t id;
+    unsigned flags; /* CUstream_flags */
+    int priority;   /* kept for queries: the distributor takes turns */
+};
+
+Status stream_create(Context *context, unsigned flags, int priority, Stream **stream);
+/* Its work goes on. */
+Status stream_destroy(Stream *stream);
+
+/* `handle` is a Stream, or CU_STREAM_LEGACY or CU_STREAM_PER_THREAD for those of `context`. */
+Status stream_resolve(Context *context, void *handle, Stream **stream);
+
+/* Between the two, the caller writes at most `words`; the stream is locked meanwhile. */
+void stream_begin(Stream *stream, size_t words, size_t data_bytes, Submission *submission);
+void stream_end(Submission *submission);
+
+/* CUDA_ERROR_NOT_READY while it has work. */
+Status stream_query(Stream *stream);
+Status stream_synchronize(Stream *stream);
+
+/* Later work waits for the fence, which may be any context's. */
+void stream_wait_fence(Stream *stream, Fence fence);
+
+/* Runs `function` on a thread of the driver when the stream gets there; later work waits. */
+Status stream_call_host(Stream *stream, void (*function)(void *data, Status status), void *data);
+
+/* For context.c, which holds the context's lock. */
+Status stream_create_legacy(Context *context);
+void streams_destroy_all(Context *context);

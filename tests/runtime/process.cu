@@ -1,0 +1,202 @@
+// What happens to the process: crashes, forks, exits and output. process_test.py picks the cases.
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cases.cuh"
+
+__global__ void endless(volatile int *never)
+{
+    while (!*never) {
+    }
+}
+
+__global__ void say(int lines)
+{
+    for (int i = 0; i < lines; i++) {
+        printf("%d.%d %0500d\n", blockIdx.x, i, 0);
+    }
+}
+
+static void read_device_pointer()
+{
+    printf("%d\n", *(volatile int *)on_device<int>(1));
+}
+
+static void read_with_own_handler()
+{
+    signal(SIGSEGV, [](int) { _exit(42); });
+    read_device_pointer();
+}
+
+static void read_null()
+{
+    int *volatile nothing = on_device<int>(1);
+    nothing = nullptr;
+    printf("%d\n", *nothing);
+}
+
+static void run_for_ever()
+{
+    endless<<<2, 64>>>(on_device<int>(1));
+    puts("launched");
+    fflush(stdout);
+    EXPECT(cudaDeviceSynchronize(), cudaErrorLaunchTimeout);
+}
+
+static void exit_with_work_in_flight()
+{
+    int *value = on_device<int>(1);
+    endless<<<4, 64>>>(value);
+    add<<<1, 1>>>(value, 1);
+    OK(cudaLaunchHostFunc(0, [](void *) { abort(); }, nullptr));
+    usleep(20000);
+}
+
+static void fork_with_work_in_flight()
+{
+    int *value = on_device<int>(1);
+    Gate gate(0);
+    add<<<1, 1>>>(value, 5);
+    pid_t child = fork();
+    if (child == 0) {
+        EXPECT(cudaFree(value), cudaErrorInitializationError);
+        EXPECT(cudaDeviceSynchronize(), cudaErrorInitializationError);
+        exit(failures);
+    }
+    int status;
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+    gate.open();
+    CHECK(fetch(value) == 5);
+}
+
+static void fault()
+{
+    int *value = on_device<int>(1);
+    cudaError_t told = cudaSuccess;
+    {
+        Gate gate(0);
+        add<<<1, 1>>>((int *)16, 1);
+        OK(cudaLaunchHostFunc(0, [](void *) { abort(); }, nullptr));
+        OK(cudaStreamAddCallback(
+            0,
+            [](cudaStream_t, cudaError_t status, void *out) {
+                *(volatile cudaError_t *)out = status;
+            },
+            &told, 0));
+        for (int i = 0; i < 100; i++) {
+            add<<<1, 1>>>(value, 1);
+        }
+        gate.open();
+        EXPECT(cudaDeviceSynchronize(), cudaErrorIllegalAddress);
+        EXPECT(cudaMalloc(&value, 4), cudaErrorIllegalAddress);
+        while (*(volatile cudaError_t *)&told == cudaSuccess) {
+            usleep(1000);
+        }
+        CHECK(told == cudaErrorIllegalAddress);
+        exit(failures);
+    }
+}
+
+static void print_much()
+{
+    puts("before");
+    say<<<2, 1>>>(3000);
+    OK(cudaDeviceSynchronize());
+    puts("after");
+}
+
+static void print_without_waiting()
+{
+    int *flag;
+    OK(cudaMallocHost(&flag, 4));
+    *flag = 0;
+    say<<<1, 1>>>(1);
+    add<<<1, 1>>>(flag, 1);
+    while (!*(volatile int *)flag) {
+        usleep(1000);
+    }
+}
+
+static void blocking_launch()
+{
+    add<<<1, 1>>>((int *)16, 1);
+    EXPECT(cudaGetLastError(), cudaErrorIllegalAddress);
+}
+
+static void missing_function()
+{
+    for (int i = 0; i < 2; i++) {
+        EXPECT(cudaDestroyExternalSemaphore(nullptr), cudaErrorNotSupported);
+    }
+}
+
+static void no_ptx()
+{
+    for (int i = 0; i < 2; i++) {
+        add<<<1, 1>>>(on_device<int>(1), 1);
+        EXPECT(cudaGetLastError(), cudaErrorNoKernelImageForDevice);
+    }
+}
+
+static void list_devices()
+{
+    int count = 0;
+    printf("%s", cudaGetErrorName(cudaGetDeviceCount(&count)));
+    for (int i = 0; i < count; i++) {
+        char bus[16];
+        int found = -1;
+        OK(cudaDeviceGetPCIBusId(bus, sizeof bus, i));
+        OK(cudaDeviceGetByPCIBusId(&found, bus));
+        CHECK(found == i);
+        printf(" %s", bus);
+    }
+}
+
+static long resident_kib()
+{
+    rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+}
+
+static void create_and_destroy()
+{
+    long settled = 0;
+    for (int round = 0; round < 30000; round++) {
+        cudaStream_t stream;
+        cudaEvent_t event;
+        void *memory;
+        OK(cudaStreamCreate(&stream));
+        OK(cudaEventCreate(&event));
+        OK(cudaMalloc(&memory, 1 + round));
+        OK(cudaEventRecord(event, stream));
+        OK(cudaEventDestroy(event));
+        OK(cudaStreamDestroy(stream));
+        OK(round % 100 ? cudaFree(memory) : cudaDeviceReset());
+        settled = round == 2000 ? resident_kib() : settled;
+    }
+    CHECK(resident_kib() - settled < 1024);
+}
+
+int main(int argc, char **argv)
+{
+    const Case cases[] = {
+        {"read-device-pointer", read_device_pointer},
+        {"read-with-own-handler", read_with_own_handler},
+        {"read-null", read_null},
+        {"run-for-ever", run_for_ever},
+        {"exit-in-flight", exit_with_work_in_flight},
+        {"fork", fork_with_work_in_flight, true},
+        {"fault", fault, true},
+        {"print-much", print_much},
+        {"print-without-waiting", print_without_waiting},
+        {"blocking-launch", blocking_launch},
+        {"missing-function", missing_function},
+        {"no-ptx", no_ptx},
+        {"list-devices", list_devices},
+        {"create-and-destroy", create_and_destroy},
+    };
+    return run_cases(cases, argc, argv);
+}
