@@ -71,13 +71,12 @@ function addUnit(column, title, note = "") {
 function addWire(kind, from, to, isLit) {
   const path = byId("wires").appendChild(document.createElementNS("http://www.w3.org/2000/svg", "path"));
   painters.push(() => {
-    const origin = byId("diagram").getBoundingClientRect();
-    const [a, b] = [from, to].map((unit) => unit.getBoundingClientRect());
-    const at = (x, y) => `${x - origin.left} ${y - origin.top}`;
-    const [y1, y2, middle] = [a.top + 18, b.top + 18, (a.right + b.left) / 2];
-    path.setAttribute("d", a.left === b.left
-      ? `M${at(a.left + a.width / 2, a.bottom)} L${at(a.left + a.width / 2, b.top)}`
-      : `M${at(a.right, y1)} C${at(middle, y1)} ${at(middle, y2)} ${at(b.left, y2)}`);
+    const [x1, y1] = [from.offsetLeft + from.offsetWidth, from.offsetTop + 18];
+    const [x2, y2] = [to.offsetLeft, to.offsetTop + 18];
+    const middle = (x1 + x2) / 2;
+    path.setAttribute("d", from.parentNode === to.parentNode
+      ? `M${middle} ${from.offsetTop + from.offsetHeight} V${to.offsetTop}`
+      : `M${x1} ${y1} C${middle} ${y1} ${middle} ${y2} ${x2} ${y2}`);
     path.setAttribute("class", isLit() ? kind + " lit" : kind);
   });
 }
@@ -191,7 +190,7 @@ function story(warp) {
     DONE: "Has returned.",
     BARRIER: "Waits at the barrier for the rest of its block.",
   }[named("state", warp + ".state")];
-  return sentence + (masked ? ` ${masked} went another way at a branch and must sit this out.` : "");
+  return sentence + (masked ? " Masked threads took another way, and wait." : "");
 }
 
 function addThreads(parent, warp) {
@@ -281,6 +280,7 @@ function addMachine() {
   const program = addController("program-side", "program");
   const memory = addController("data-side", "data");
   addProgramMemory(program);
+  byId("cores").style.minWidth = `${Math.max(420, 250 + 29 * usedRegisters.length)}px`;
   const dispatcher = addUnit("cores", "Dispatcher", () => `control register: ${get("thread_count")} threads`);
   add(dispatcher, "p", () => `Blocks sent: ${get("blocks_sent")}. Finished: ${get("blocks_finished")}.` +
     (get("done") ? " The kernel is done." : ""));
@@ -304,13 +304,26 @@ function addTimeline() {
   byId("legend").append("A row for each core: ");
   meanings.forEach((meaning, i) => (add(byId("legend"), "span", meaning).style.borderColor = colours[i]));
   const canvas = document.querySelector("#timeline canvas");
-  Object.assign(canvas, { width: Math.min(steps.length, 4096), height: cores.length * 8 });
+  const [columns, rowHeight] = [Math.min(steps.length, 500), 20];
+  Object.assign(canvas, { width: columns, height: cores.length * rowHeight });
   const context = canvas.getContext("2d");
-  for (const x of range(canvas.width)) {
-    seek(Math.floor((x * steps.length) / canvas.width));
-    cores.forEach((core, row) => {
-      context.fillStyle = colours[get(core + ".activity")];
-      context.fillRect(x, row * 8, 1, 7);
+  // In a long run, a column stacks the activities of the cycles that it covers.
+  const span = steps.length / columns;
+  for (const x of range(columns)) {
+    const counts = cores.map(() => colours.map(() => 0));
+    const [first, end] = [Math.round(x * span), Math.round((x + 1) * span)];
+    for (let i = first; i < end; i++) {
+      seek(i);
+      cores.forEach((core, row) => counts[row][get(core + ".activity")]++);
+    }
+    counts.forEach((shares, row) => {
+      let y = row * rowHeight;
+      shares.forEach((count, activity) => {
+        const height = (count / (end - first)) * (rowHeight - 2);
+        context.fillStyle = colours[activity];
+        context.fillRect(x, y, 1, height);
+        y += height;
+      });
     });
   }
   canvas.onclick = (event) => show(Math.floor((event.offsetX / canvas.clientWidth) * steps.length));
@@ -345,6 +358,14 @@ function togglePlay() {
   byId("play").textContent = player ? "Pause" : "Play";
 }
 
+// Shrinks the diagram to the window, as long as it stays legible.
+function fitDiagram() {
+  const diagram = byId("diagram");
+  diagram.style.zoom = 1;
+  diagram.style.zoom = Math.max(0.6, diagram.clientWidth / diagram.scrollWidth);
+  show(step);
+}
+
 function addControls() {
   const nextInstruction = () => entered("fetch", () => true);
   const actions = {
@@ -365,7 +386,7 @@ function addControls() {
     event.preventDefault();
     actions[id]();
   };
-  onresize = () => show(step);
+  onresize = fitDiagram;
   onhashchange = () => show(Math.trunc(Number(location.hash.slice(1)) - data.firstCycle) || 0);
 }
 
@@ -376,4 +397,5 @@ if (fault) add(byId("messages"), "p", fault, "bad");
 addMachine();
 addTimeline();
 addControls();
+fitDiagram();
 onhashchange();
