@@ -3,7 +3,7 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 export PATH := $(abspath $(BUILD))/cuda/bin:$(PATH):$(abspath $(BUILD))/tools/bin
 
-.PHONY: all setup demo bench test check lint format clean
+.PHONY: all setup demo bench test check lint format clean record-hardware
 
 all: $(BUILD)/build.ninja
 	cmake --build $(BUILD) -j $(JOBS)
@@ -41,6 +41,10 @@ lint: $(BUILD)/build.ninja
 
 format:
 	scripts/lint.sh --fix $(BUILD) $(FILES)
+
+# On a machine with an NVIDIA GPU; see docs/testing.md.
+record-hardware:
+	python3 -B scripts/record_hardware.py $(PROGRAMS)
 
 clean:
 	rm -rf $(BUILD)

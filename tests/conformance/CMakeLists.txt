@@ -1,0 +1,20 @@
+# Every program of programs.txt is a target, cuda_conformance_NAME. See docs/testing.md.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS programs.txt)
+file(STRINGS programs.txt rows REGEX "^[a-z]")
+foreach(row IN LISTS rows)
+  separate_arguments(flags UNIX_COMMAND "${row}")
+  list(POP_FRONT flags name source arch tested)
+  if(NOT tested)
+    glassgpu_cuda_program(conformance_${name} SOURCES ${source} ARCH ${arch} FLAGS ${flags}
+                          NOT_FOR_TESTS)
+    continue()
+  endif()
+  glassgpu_cuda_program(conformance_${name} SOURCES ${source} ARCH ${arch} FLAGS ${flags})
+  foreach(engine interp jit)
+    glassgpu_script_test(conformance/${name}/${engine} replay.py ${name} --engine ${engine})
+    if(name STREQUAL progress)
+      glassgpu_script_test(conformance/${name}/${engine}/one-thread replay.py ${name}
+                           --engine ${engine} --threads 1)
+    endif()
+  endforeach()
+endforeach()
