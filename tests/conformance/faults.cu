@@ -285,9 +285,7 @@ static int run_case(int number)
 }
 
 // Several at a time, since a real card takes long to make a context.
-enum {
-    TOGETHER = 4
-};
+static const int TOGETHER = 4;
 
 static void run_cases(int first, int count)
 {

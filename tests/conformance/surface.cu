@@ -1,6 +1,12 @@
 // Surface loads and stores, inside and outside an array of 4 x 3 words. The record decides.
 #include "support/check.h"
 
+#ifdef __clang_analyzer__
+// clang's CUDA headers lack these.
+template <class T> __device__ T surf2Dread(cudaSurfaceObject_t, int, int, int);
+template <class T> __device__ void surf2Dwrite(T, cudaSurfaceObject_t, int, int, int);
+#endif
+
 enum {
     WIDTH = 4,
     HEIGHT = 3,
