@@ -1,1 +1,1 @@
-glassgpu_component(base SOURCES error.c settings.c text_file.c)
+glassgpu_component(base SOURCES arena.c demangle.c error.c settings.c text_file.c LIBRARIES stdc++)

@@ -10,10 +10,6 @@ typedef struct Executable Executable;
 typedef struct CompiledKernel CompiledKernel;
 typedef struct ExecHooks ExecHooks;
 
-/* Generic addresses of shared and local memory: above any address that Linux gives a process. */
-#define SHARED_WINDOW UINT64_C(0x0001000000000000)
-#define LOCAL_WINDOW UINT64_C(0x0001000100000000)
-
 typedef enum {
     CONSOLE_PRINTF, /* for the program's standard output */
     CONSOLE_ASSERT, /* for its standard error */

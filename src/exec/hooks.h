@@ -1,0 +1,28 @@
+/*
+ * Where tools plug in. A launch with hooks is interpreted, an instruction at a time; one without
+ * pays nothing. Any of the functions may be NULL, and workers call them concurrently.
+ */
+#pragma once
+
+#include "exec/warp.h"
+
+/* A warp instruction. Its registers can be read through `warp` and `step`. */
+typedef struct {
+    Warp *warp;
+    const Step *step;
+    uint32_t lanes;
+    const uint64_t *addresses; /* a lane each, in the instruction's space; NULL if it has none */
+} WarpEvent;
+
+struct ExecHooks {
+    void *context;
+    /* The observer. */
+    void (*block_started)(void *context, const Block *block);
+    void (*before)(void *context, const WarpEvent *event);
+    void (*after)(void *context, const WarpEvent *event);
+    void (*block_ended)(void *context, const Block *block);
+    /* The guard: returns the lanes that may make this access. The others skip it. */
+    uint32_t (*admit)(void *context, const WarpEvent *event);
+    /* The scheduler: returns the warp that issues next, out of `block->ready`. */
+    unsigned (*choose_warp)(void *context, const Block *block);
+};

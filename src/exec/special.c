@@ -1,0 +1,104 @@
+/* Special registers. */
+#include "exec/special.h"
+
+#include "exec/family.h"
+
+#include <time.h>
+
+uint32_t warp_thread_id(const Warp *warp, unsigned lane, unsigned axis)
+{
+    return thread_id(warp->block->launch->block, warp->index * WARP_SIZE + lane, axis);
+}
+
+static uint64_t nanoseconds(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static uint64_t same_in_all_lanes(const Warp *warp, Special special)
+{
+    const Block *block = warp->block;
+    const Launch *launch = block->launch;
+    switch (special) {
+    case SPECIAL_NTID_X ... SPECIAL_NTID_Z:
+        return launch->block[special - SPECIAL_NTID_X];
+    case SPECIAL_CTAID_X ... SPECIAL_CTAID_Z:
+        return block->id[special - SPECIAL_CTAID_X];
+    case SPECIAL_NCTAID_X ... SPECIAL_NCTAID_Z:
+        return block->grid[special - SPECIAL_NCTAID_X];
+    case SPECIAL_WARPID:
+        return warp->index;
+    case SPECIAL_NWARPID:
+        return launch->warps_per_sm;
+    case SPECIAL_SMID:
+        return block->number % launch->sm_count;
+    case SPECIAL_NSMID:
+        return launch->sm_count;
+    case SPECIAL_GRIDID:
+        return launch->grid_id;
+    case SPECIAL_DYNAMIC_SMEM_SIZE:
+        return launch->dynamic_shared_bytes;
+    case SPECIAL_TOTAL_SMEM_SIZE:
+        return block->spaces[SPACE_SHARED].size - RESERVED_SHARED_BYTES;
+    case SPECIAL_ENVREG1:
+        return launch->grid_sync_workspace >> 32;
+    case SPECIAL_ENVREG2:
+        return (uint32_t)launch->grid_sync_workspace;
+    case SPECIAL_CONST_WINDOW:
+        return launch->banks[BANK_CONSTANTS].address;
+    case SPECIAL_CONST_SIZE:
+        return launch->banks[BANK_CONSTANTS].size;
+    case SPECIAL_PARAM_WINDOW:
+        return launch->banks[BANK_LAUNCH].address + launch->param_offset;
+    case SPECIAL_CLOCK64:
+        return (uint64_t)((unsigned __int128)nanoseconds(CLOCK_MONOTONIC) * launch->clock_khz /
+                          1000000);
+    case SPECIAL_GLOBALTIMER:
+        return nanoseconds(CLOCK_REALTIME);
+    default:
+        g_assert_not_reached();
+    }
+}
+
+/* Counts on from the first lane, which spares 32 divisions. */
+INLINE void thread_ids(const Warp *warp, unsigned axis, Lanes *result)
+{
+    const uint32_t *size = warp->block->launch->block;
+    uint32_t id[3] = {warp_thread_id(warp, 0, 0), warp_thread_id(warp, 0, 1),
+                      warp_thread_id(warp, 0, 2)};
+    if (id[0] + WARP_SIZE <= size[0]) {
+        FOR_EACH_LANE (lane) {
+            result->narrow[lane] = id[axis] + (axis == 0 ? lane : 0);
+        }
+        return;
+    }
+    FOR_EACH_LANE (lane) {
+        result->narrow[lane] = id[axis];
+        for (int carried = 0; carried < 3 && ++id[carried] == size[carried]; carried++) {
+            id[carried] = 0;
+        }
+    }
+}
+
+VECTORISED static bool read_special(Warp *warp, const Step *step)
+{
+    Special special = step->inst.offset;
+    Lanes result;
+    if (special <= SPECIAL_TID_Z) {
+        thread_ids(warp, special - SPECIAL_TID_X, &result);
+    } else if (special_is_of_lane(special)) {
+        FOR_EACH_LANE (lane) {
+            result.narrow[lane] = special_of_lane(special, lane);
+        }
+    } else {
+        uint64_t value = same_in_all_lanes(warp, special);
+        lanes_fill(warp_operand(warp, step, 0), value, type_class(step->inst.type), warp->active);
+        return true;
+    }
+    lanes_commit(warp_operand(warp, step, 0), &result, CLASS_32, warp->active);
+    return true;
+}
+
+FAMILY(special, BIND_HANDLER(SPECIAL, read_special));

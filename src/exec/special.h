@@ -1,0 +1,37 @@
+/* The special registers that the compiler can work out ahead. */
+#pragma once
+
+#include "ir/modifiers.h"
+
+#include <stdbool.h>
+
+static inline uint32_t thread_id(const uint32_t block[3], uint32_t thread, unsigned axis)
+{
+    return axis == 0   ? thread % block[0]
+           : axis == 1 ? thread / block[0] % block[1]
+                       : thread / block[0] / block[1];
+}
+
+static inline bool special_is_of_lane(Special special)
+{
+    return special >= SPECIAL_LANEID && special <= SPECIAL_LANEMASK_GE;
+}
+
+static inline uint32_t special_of_lane(Special special, unsigned lane)
+{
+    uint32_t own = 1U << lane;
+    switch (special) {
+    case SPECIAL_LANEID:
+        return lane;
+    case SPECIAL_LANEMASK_EQ:
+        return own;
+    case SPECIAL_LANEMASK_LT:
+        return own - 1;
+    case SPECIAL_LANEMASK_LE:
+        return own | (own - 1);
+    case SPECIAL_LANEMASK_GT:
+        return ~(own | (own - 1));
+    default:
+        return ~(own - 1);
+    }
+}

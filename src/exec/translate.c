@@ -1,0 +1,169 @@
+#include "exec/translate.h"
+
+#include <inttypes.h>
+
+static bool span_holds(const Span *span, uint64_t address, unsigned size)
+{
+    uint64_t offset = address - span->address;
+    return offset < span->size && size <= span->size - offset;
+}
+
+static Space space_of_generic(uint64_t address)
+{
+    return address >> 32 == SHARED_WINDOW >> 32  ? SPACE_SHARED
+           : address >> 32 == LOCAL_WINDOW >> 32 ? SPACE_LOCAL
+                                                 : SPACE_GLOBAL;
+}
+
+static bool refuse(Warp *warp, const Step *step, unsigned lane, const Access *access,
+                   FaultKind kind, const char *problem)
+{
+    bool atomic = opcode_has(step->inst.op, TRAIT_READS) && opcode_has(step->inst.op, TRAIT_WRITES);
+    return warp_fault(warp, step, lane, kind, access->address,
+                      "%s: %s of %u byte%s at %s address %#" PRIx64, problem,
+                      atomic           ? "an atomic access"
+                      : access->writes ? "a write"
+                                       : "a read",
+                      access->size, access->size == 1 ? "" : "s", space_names[access->space],
+                      access->address);
+}
+
+static bool translate_global(Warp *warp, const Step *step, unsigned lane, const Access *access,
+                             Span *cached, Translation *found)
+{
+    Span span;
+    if (cached && span_holds(cached, access->address, access->size)) {
+        span = *cached;
+    } else if (!address_space_find(warp->block->launch->memory, access->address, &span)) {
+        return refuse(warp, step, lane, access, FAULT_ILLEGAL_ADDRESS, "illegal address");
+    } else if (access->writes && !span.writable) {
+        return refuse(warp, step, lane, access, FAULT_ILLEGAL_ADDRESS, "read-only memory");
+    } else if (cached) {
+        *cached = span;
+    }
+    found->host = span.host + (access->address - span.address);
+    return true;
+}
+
+bool translate(Warp *warp, const Step *step, unsigned lane, const Access *access, Span *cached,
+               Translation *found)
+{
+    Access resolved = *access;
+    if (access->space == SPACE_GENERIC) {
+        resolved.space = space_of_generic(access->address);
+        resolved.address =
+            resolved.space == SPACE_GLOBAL ? access->address : (uint32_t)access->address;
+    }
+    found->space = resolved.space;
+    if (resolved.address & (resolved.size - 1)) {
+        return refuse(warp, step, lane, &resolved, FAULT_MISALIGNED_ADDRESS, "misaligned address");
+    }
+    if (resolved.space == SPACE_GLOBAL) {
+        return translate_global(warp, step, lane, &resolved, cached, found);
+    }
+    const Block *block = warp->block;
+    bool local = resolved.space == SPACE_LOCAL;
+    if (resolved.address + resolved.size >
+        (local ? block->local_bytes : block->spaces[resolved.space].size)) {
+        return refuse(warp, step, lane, &resolved, FAULT_ILLEGAL_ADDRESS, "illegal address");
+    }
+    found->host = local ? local_byte(warp, lane, resolved.address)
+                        : block->spaces[resolved.space].host + resolved.address;
+    return true;
+}
+
+/* One move each, since programs publish a flag together with its data in up to 16 bytes. */
+static void copy_whole(void *to, const void *from, unsigned size)
+{
+    switch (size) {
+    case 4:
+        memcpy(to, from, 4);
+        break;
+    case 8:
+        memcpy(to, from, 8);
+        break;
+    case 16:
+        memcpy(to, from, 16);
+        break;
+    default:
+        memcpy(to, from, size);
+    }
+}
+
+bool lane_copy(Warp *warp, const Step *step, unsigned lane, const Access *access, Span *cached,
+               void *bytes)
+{
+    Translation found;
+    if (!translate(warp, step, lane, access, cached, &found)) {
+        return false;
+    }
+    unsigned piece = found.space == SPACE_LOCAL ? MIN(access->size, 4) : access->size;
+    for (unsigned done = 0; done < access->size; done += piece) {
+        uint8_t *memory = found.host + done / 4 * LOCAL_ROW_BYTES;
+        uint8_t *own = (uint8_t *)bytes + done;
+        copy_whole(access->writes ? memory : own, access->writes ? own : memory, piece);
+    }
+    return true;
+}
+
+INLINE void subtract_base(const Warp *warp, const Step *step, uint64_t base, uint64_t first,
+                          uint64_t *restrict offsets)
+{
+    const void *bases = warp_source(warp, step, 0);
+    uint64_t displacement = (uint64_t)step->inst.offset - base;
+    if (space_is_wide(step->inst.space)) {
+        FOR_EACH_LANE (lane) {
+            offsets[lane] = lane_get(bases, CLASS_64, lane) + displacement;
+        }
+    } else {
+        FOR_EACH_LANE (lane) {
+            offsets[lane] = (uint32_t)lane_get(bases, CLASS_32, lane) + (uint32_t)displacement;
+        }
+    }
+    if (warp->active != UINT32_MAX) {
+        lanes_fill(offsets, first - base, CLASS_64, ~warp->active);
+    }
+}
+
+VECTORISED static bool gather_offsets(const Warp *warp, const Step *step, Gathering *gathering)
+{
+    const Block *block = warp->block;
+    Access first = lane_access(warp, step, __builtin_ctz(warp->active));
+    bool generic = first.space == SPACE_GENERIC;
+    gathering->space = generic ? space_of_generic(first.address) : first.space;
+    Span span = block->spaces[gathering->space];
+    if (gathering->space == SPACE_GLOBAL) {
+        span = block->tlb[step->tlb_index];
+    } else if (gathering->space == SPACE_LOCAL) {
+        span = (Span){generic ? LOCAL_WINDOW : 0, block->local_bytes, warp->local, true};
+    } else if (generic) {
+        span = block->shared_window;
+    }
+    if (span.size < first.size) {
+        return false;
+    }
+    uint64_t *offsets = gathering->offsets;
+    subtract_base(warp, step, span.address, first.address, offsets);
+    /* Both terms have their top bit clear only for an offset in the span. */
+    uint64_t outside = 0;
+    uint64_t low_bits = 0;
+    uint64_t differences = 0;
+    uint64_t gaps = 0;
+    uint64_t next = offsets[0];
+    FOR_EACH_LANE (lane) {
+        outside |= offsets[lane] | (span.size - first.size - offsets[lane]);
+        low_bits |= offsets[lane];
+        differences |= offsets[lane] ^ offsets[0];
+        gaps |= offsets[lane] ^ next;
+        next += first.size;
+    }
+    gathering->host = span.host;
+    gathering->same = !differences;
+    gathering->consecutive = !gaps;
+    return !(outside >> 63) && !((low_bits | span.address) & (first.size - 1));
+}
+
+bool translate_warp(const Warp *warp, const Step *step, Gathering *gathering)
+{
+    return gather_offsets(warp, step, gathering);
+}

@@ -1,0 +1,138 @@
+/* The words that follow an instruction's name. Each list pairs a constant with its spelling. */
+#pragma once
+
+#include <stdint.h>
+
+#define IR_FLAGS(X)                                                                     \
+    X(FTZ, "ftz")                                                                       \
+    X(SAT, "sat")                                                                       \
+    X(APPROX, "approx")                                                                 \
+    X(FULL, "full")                                                                     \
+    X(NAN, "NaN")                                                                       \
+    X(XORSIGN, "xorsign")                                                               \
+    X(ABS, "abs")                                                                       \
+    X(RELU, "relu")                                                                     \
+    X(SHIFTAMT, "shiftamt")                                                             \
+    X(CLAMP, "clamp")                                                                   \
+    X(CC, "cc")                                                                         \
+    X(TO, "to")                                                                         \
+    X(SC, "sc")                                                                         \
+    X(CTA, "cta")                                                                       \
+    X(GPU, "gpu")                                                                       \
+    X(SYS, "sys")                                                                       \
+    X(VOLATILE, "volatile")                                                             \
+    X(RELAXED, "relaxed")                                                               \
+    X(ACQUIRE, "acquire")                                                               \
+    X(RELEASE, "release")                                                               \
+    /* The rest are not PTX's. */                                                       \
+    X(UNCACHED, "<uncached>")             /* .cg or .cv, which older code polls with */ \
+    X(NEGATE_PRODUCT, "<negate_product>") /* of a fused subtraction */                  \
+    X(NEGATE_ADDEND, "<negate_addend>")                                                 \
+    X(SYNTHETIC, "<synthetic>") /* added by lowering; tools do not count it */
+
+#define X(name, spelling) FLAG_INDEX_##name,
+enum {
+    IR_FLAGS(X) FLAG_COUNT
+};
+#undef X
+#define X(name, spelling) FLAG_##name = 1 << FLAG_INDEX_##name,
+enum {
+    IR_FLAGS(X)
+};
+#undef X
+
+enum {
+    /* Accesses that other threads may be watching. */
+    FLAGS_STRONG = FLAG_VOLATILE | FLAG_RELAXED | FLAG_ACQUIRE | FLAG_RELEASE | FLAG_UNCACHED,
+    FLAGS_SCOPE = FLAG_CTA | FLAG_GPU | FLAG_SYS,
+};
+
+/* The choice of operation that some instructions have. */
+#define IR_MODES(X)                                                                           \
+    X(NONE, "")                                                                               \
+    X(EQ, "eq")                                                                               \
+    X(NE, "ne") X(LT, "lt") X(LE, "le") X(GT, "gt") X(GE, "ge") X(EQU, "equ") X(NEU, "neu")   \
+        X(LTU, "ltu") X(LEU, "leu") X(GTU, "gtu") X(GEU, "geu") X(NUM, "num") X(NAN, "nan")   \
+            X(AND, "and") X(OR, "or") X(XOR, "xor") X(ADD, "add") X(MIN, "min") X(MAX, "max") \
+                X(INC, "inc") X(DEC, "dec") X(EXCH, "exch") X(CAS, "cas") X(POPC, "popc")     \
+                    X(UP, "up") X(DOWN, "down") X(BFLY, "bfly") X(IDX, "idx") X(ALL, "all")   \
+                        X(ANY, "any") X(UNI, "uni") X(F4E, "f4e") X(B4E, "b4e") X(RC8, "rc8") \
+                            X(ECL, "ecl") X(ECR, "ecr") X(RC16, "rc16") X(FINITE, "finite")   \
+                                X(INFINITE, "infinite") X(NUMBER, "number")                   \
+                                    X(NOTANUMBER, "notanumber") X(NORMAL, "normal")           \
+                                        X(SUBNORMAL, "subnormal")
+
+#define X(name, spelling) MODE_##name,
+typedef enum {
+    IR_MODES(X) MODE_COUNT
+} Mode;
+#undef X
+
+#define MODE_BIT(name) (UINT64_C(1) << MODE_##name)
+#define MODE_RANGE(first, last) ((MODE_BIT(last) << 1) - MODE_BIT(first))
+
+#define IR_ROUNDINGS(X)                                                                       \
+    X(NONE, "")                                                                               \
+    X(RN, "rn") X(RZ, "rz") X(RM, "rm") X(RP, "rp") X(RNA, "rna") X(RNI, "rni") X(RZI, "rzi") \
+        X(RMI, "rmi") X(RPI, "rpi")
+
+#define X(name, spelling) ROUND_##name,
+typedef enum {
+    IR_ROUNDINGS(X) ROUND_COUNT
+} Rounding;
+#undef X
+
+#define ROUND_BIT(name) (1U << ROUND_##name)
+
+/* Generic and global addresses have 64 bits; the others are 32-bit offsets into their space. */
+#define IR_SPACES(X)                                                                       \
+    X(GENERIC, "")                                                                         \
+    X(GLOBAL, "global") X(LOCAL, "local") X(SHARED, "shared") X(CONST, "const")            \
+        X(PARAM, "param") /* a kernel's; those of functions are lowered to local memory */ \
+        X(ADDRESSES, "<addresses>") /* BANK_ADDRESSES */
+
+#define X(name, spelling) SPACE_##name,
+typedef enum {
+    IR_SPACES(X) SPACE_COUNT
+} Space;
+#undef X
+
+#define SPACE_BIT(name) (1U << SPACE_##name)
+
+/* Special registers whose value the lowering cannot know, with their width in bits. */
+#define IR_SPECIALS(X)                                                                             \
+    X(TID_X, "%tid.x", 32)                                                                         \
+    X(TID_Y, "%tid.y", 32) X(TID_Z, "%tid.z", 32) X(NTID_X, "%ntid.x", 32)                         \
+        X(NTID_Y, "%ntid.y", 32) X(NTID_Z, "%ntid.z", 32) X(CTAID_X, "%ctaid.x", 32)               \
+            X(CTAID_Y, "%ctaid.y", 32) X(CTAID_Z, "%ctaid.z", 32) X(NCTAID_X, "%nctaid.x", 32)     \
+                X(NCTAID_Y, "%nctaid.y", 32) X(NCTAID_Z, "%nctaid.z", 32) X(LANEID, "%laneid", 32) \
+                    X(LANEMASK_EQ, "%lanemask_eq", 32) X(LANEMASK_LT, "%lanemask_lt", 32)          \
+                        X(LANEMASK_LE, "%lanemask_le", 32) X(LANEMASK_GT, "%lanemask_gt", 32)      \
+                            X(LANEMASK_GE, "%lanemask_ge", 32) X(WARPID, "%warpid", 32)            \
+                                X(NWARPID, "%nwarpid", 32) X(SMID, "%smid", 32)                    \
+                                    X(NSMID, "%nsmid", 32) X(GRIDID, "%gridid", 64)                \
+                                        X(DYNAMIC_SMEM_SIZE, "%dynamic_smem_size",                 \
+                                          32) X(TOTAL_SMEM_SIZE, "%total_smem_size", 32)           \
+                                            X(ENVREG1, "%envreg1", 32) X(ENVREG2, "%envreg2", 32)  \
+                                                X(CONST_WINDOW, "<const_window>", 64)              \
+                                                    X(PARAM_WINDOW, "<param_window>", 64)          \
+                                                        X(CONST_SIZE, "<const_size>", 32)          \
+                                                            X(CLOCK64, "%clock64", 64)             \
+                                                                X(GLOBALTIMER, "%globaltimer", 64)
+
+#define X(name, spelling, bits) SPECIAL_##name,
+typedef enum {
+    IR_SPECIALS(X) SPECIAL_COUNT
+} Special;
+#undef X
+
+typedef struct {
+    const char *name;
+    unsigned bits;
+} SpecialInfo;
+
+extern const char *const flag_names[FLAG_COUNT];
+extern const char *const mode_names[MODE_COUNT];
+extern const char *const rounding_names[ROUND_COUNT];
+extern const char *const space_names[SPACE_COUNT];
+extern const SpecialInfo special_info[SPECIAL_COUNT];
