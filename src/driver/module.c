@@ -1,5 +1,6 @@
 #include "driver/module.h"
 
+#include "base/demangle.h"
 #include "binary/image.h"
 #include "driver/memory.h"
 #include "hw/compute.h"
@@ -183,7 +184,8 @@ static Function *load_function(Module *module, const LibraryKernel *kernel, IrPr
 static Status refuse_kernel(LibraryKernel *kernel, Status status, const char *cause)
 {
     if (cause) {
-        tell_user("cannot run the kernel %s: %s", kernel->name, cause);
+        g_autofree char *name = demangle(kernel->name);
+        tell_user("cannot run the kernel %s: %s", name, cause);
         kernel->failure = status;
     }
     return status;

@@ -1,5 +1,6 @@
 #include "gpu/worker.h"
 
+#include "base/demangle.h"
 #include "gpu/distributor.h"
 #include "gpu/engines.h"
 #include "hw/clock.h"
@@ -265,9 +266,10 @@ void *watchdog_main(void *machine)
     for (bool quitting = false; !quitting; g_usleep(WATCHDOG_MICROSECONDS)) {
         pthread_mutex_lock(&watched->lock);
         for (const Job *job; (job = find_overdue(watched));) {
+            g_autofree char *name = demangle(kernel_info(job->program->kernel)->name);
             g_autofree char *message = g_strdup_printf(
                 "the kernel %s ran past the timeout of %g s and was ended; its warps stood here:\n",
-                kernel_info(job->program->kernel)->name, watched->settings.timeout_seconds);
+                name, watched->settings.timeout_seconds);
             group_stop(job->channel->group, NOTICE_TIMEOUT, 0, message);
         }
         quitting = watched->quitting;

@@ -1,0 +1,23 @@
+/*
+ * What both APIs share. To add a function, define it in this folder under its exported name:
+ * generate_entries.py finds it there, and puts api_enter() and *_leave() around it.
+ */
+#pragma once
+
+#include "driver/stream.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+typedef void (*EntryPoint)(void);
+
+/* `per_thread` says what the null stream means in this call. */
+void api_enter(const char *name, bool per_thread);
+
+/* Both return `status`. The runtime's also keeps it for cudaGetLastError(). */
+Status driver_leave(const char *name, Status status);
+Status runtime_leave(const char *name, Status status);
+Status api_last_error(bool clear);
+
+Status api_start(void);
+
+/* Takes any handle that the program may pass for a stream. */
+Status api_stream(Context *context, void *handle, Stream **stream);

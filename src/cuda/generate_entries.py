@@ -1,0 +1,143 @@
+"""Writes the entry points of libcudart and libcuda.
+
+Usage: generate_entries.py CUDA_INCLUDE_DIR OUTPUT_DIR SOURCE...
+
+NVIDIA's headers give the names. One that a SOURCE defines gets a wrapper that tells the observers
+and keeps the last error; its per-thread variant calls the same function. The rest refuse.
+"""
+
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass
+class Api:
+    name: str
+    library: str
+    headers: list[str]
+    pattern: str
+    undeclared: list[str]
+
+
+APIS = [
+    Api(
+        "runtime",
+        "libcudart",
+        [
+            "cuda_runtime_api.h",
+            "cuda_profiler_api.h",
+            "cuda_gl_interop.h",
+            "cuda_egl_interop.h",
+            "cuda_vdpau_interop.h",
+            "crt/host_runtime.h",
+            "crt/device_functions.h",
+        ],
+        r"(?:__)?cuda[A-Z]\w+",
+        ["__cudaGetProcAddress", "__cudaRegisterHostVar", "__cudaRegisterUnifiedTable"],
+    ),
+    Api(
+        "driver",
+        "libcuda",
+        ["cuda.h", "cudaProfiler.h", "cudaGL.h", "cudaEGL.h", "cudaVDPAU.h"],
+        r"cu[A-Z]\w+",
+        [],
+    ),
+]
+PER_THREAD = re.compile(r"_pt(ds|sz)$")
+DEFINITION = re.compile(
+    r"^((?!static)\w[\w *]*?)\s*\b((?:__)?cu(?:da)?[A-Z]\w+)\(([^;{]*)\)\n\{", re.MULTILINE
+)
+READ_THE_LAST_ERROR = {"cudaGetLastError", "cudaPeekAtLastError"}
+
+
+def code_of(path: Path) -> str:
+    return re.sub(r"/\*.*?\*/", "", path.read_text(errors="replace"), flags=re.DOTALL)
+
+
+def exported_names(api: Api, include: Path) -> list[str]:
+    text = "\n".join(code_of(include / header) for header in api.headers)
+    names = set(api.undeclared)
+    names.update(re.findall(rf"\bCUDA(?:RT)?API\s+({api.pattern})\s*\(", text))
+    for name, target in re.findall(rf"#\s*define\s+({api.pattern})[ \t]+(\S+)", text):
+        if variant := re.fullmatch(r"__CUDA(?:RT)?_API_(PT..)\((\w+)\)", target):
+            names.update([variant[2], f"{variant[2]}_{variant[1].lower()}"])
+        elif re.fullmatch(rf"{name}_v\d+", target):
+            names.add(target)
+    return sorted(names)
+
+
+def wrapper(api: Api, name: str, definition: tuple[str, str] | None) -> str:
+    leave = f"{api.name}_leave"
+    if not definition:
+        return (
+            f"static int enter_{name}(void)\n{{\n"
+            f'    api_enter("{name}", false);\n'
+            f'    return {leave}("{name}", not_supported("{name}"));\n}}\n'
+        )
+    result, parameters = definition
+    function = PER_THREAD.sub("", name)
+    call = f"{function}({', '.join(re.findall(r'([A-Za-z_0-9]+)(?:,|$)', parameters))})"
+    if parameters == "void":
+        call = f"{function}()"
+    if result not in ("cudaError_t", "CUresult"):
+        body = f"    {'' if result == 'void' else 'return '}{call};\n"
+    else:
+        leave = "driver_leave" if name in READ_THE_LAST_ERROR else leave
+        body = (
+            f'    api_enter("{name}", {"false" if function == name else "true"});\n'
+            f'    return {leave}("{name}", {call});\n'
+        )
+    return f"static {result} enter_{name}({parameters})\n{{\n{body}}}\n"
+
+
+def table(api: Api, names: list[str]) -> str:
+    rows = "".join(f"    (EntryPoint)enter_{name},\n" for name in names)
+    return f"EXPORTED const EntryPoint glassgpu_{api.name}_entries[] = {{\n{rows}}};\n"
+
+
+def jumps(api: Api, names: list[str]) -> str:
+    lines = [".text"]
+    for index, name in enumerate(names):
+        lines += [
+            f".globl {name}\n.type {name}, @function\n.p2align 4\n{name}:",
+            f"    mov glassgpu_{api.name}_entries@GOTPCREL(%rip), %r11",
+            f"    jmp *{8 * index}(%r11)\n.size {name}, . - {name}",
+        ]
+    return "\n".join([*lines, '.section .note.GNU-stack,"",%progbits\n'])
+
+
+def error_names(include: Path) -> str:
+    lists = []
+    for macro, header, pattern in [
+        ("RUNTIME_ERRORS", "driver_types.h", r"\b(cudaSuccess|cudaError[A-Z]\w+)\s*="),
+        ("DRIVER_ERRORS", "cuda.h", r"\b(CUDA_SUCCESS|CUDA_ERROR_\w+)\s*="),
+    ]:
+        names = re.findall(pattern, code_of(include / header))
+        lists.append(f"#define {macro}(X) {' '.join(f'X({name})' for name in names)}\n")
+    return "".join(lists)
+
+
+def main(include: Path, output: Path, sources: list[Path]) -> None:
+    definitions = {
+        name: (result, " ".join(parameters.split()))
+        for source in sources
+        for result, name, parameters in DEFINITION.findall(source.read_text())
+    }
+    parts = ['#include "cuda/registry.h"\n#include "cuda/runtime.h"\n']
+    unlisted = set(definitions)
+    for api in APIS:
+        names = exported_names(api, include)
+        unlisted -= set(names)
+        parts += [wrapper(api, name, definitions.get(PER_THREAD.sub("", name))) for name in names]
+        parts.append(table(api, names))
+        (output / f"{api.library}.S").write_text(jumps(api, names))
+    if unlisted:
+        sys.exit(f"defined, but in none of NVIDIA's headers: {', '.join(sorted(unlisted))}")
+    (output / "entries.c").write_text("\n".join(parts))
+    (output / "error_names.inc").write_text(error_names(include))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]), [Path(source) for source in sys.argv[3:]])

@@ -1,0 +1,76 @@
+#include "cuda/runtime.h"
+
+Status runtime_device(int ordinal, Device **device)
+{
+    TRY(api_start());
+    return device_get(ordinal, device);
+}
+
+Status runtime_chosen_context(Context **context)
+{
+    Device *first;
+    TRY(runtime_device(0, &first));
+    *context = context_current() ? context_current() : first->primary;
+    return cudaSuccess;
+}
+
+Status runtime_context(Context **context)
+{
+    TRY(runtime_chosen_context(context));
+    context_set_current(*context);
+    return context_use(*context);
+}
+
+Status runtime_ready(void)
+{
+    Context *context;
+    return runtime_context(&context);
+}
+
+Status runtime_stream(cudaStream_t handle, Stream **stream)
+{
+    Context *context;
+    TRY(runtime_context(&context));
+    return api_stream(context, handle, stream);
+}
+
+cudaError_t cudaGetLastError(void)
+{
+    return api_last_error(true);
+}
+
+cudaError_t cudaPeekAtLastError(void)
+{
+    return api_last_error(false);
+}
+
+cudaError_t cudaRuntimeGetVersion(int *version)
+{
+    REQUIRE(version);
+    *version = CUDART_VERSION;
+    return cudaSuccess;
+}
+
+cudaError_t cudaDriverGetVersion(int *version)
+{
+    REQUIRE(version);
+    *version = CUDA_VERSION;
+    return cudaSuccess;
+}
+
+/* A tool learns of these two as it does of any call. */
+cudaError_t cudaProfilerStart(void)
+{
+    return runtime_ready();
+}
+
+cudaError_t cudaProfilerStop(void)
+{
+    return runtime_ready();
+}
+
+struct cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w,
+                                                   enum cudaChannelFormatKind kind)
+{
+    return (struct cudaChannelFormatDesc){x, y, z, w, kind};
+}
