@@ -1,6 +1,9 @@
 add_executable(glassgpu
   command.c
   compile.c
+  dma.c
+  dma_json.c
+  dma_text.c
   gpus.c
   main.c
   program.c
@@ -10,9 +13,14 @@ add_executable(glassgpu
 target_link_libraries(glassgpu PRIVATE
   gg_base
   gg_binary
+  gg_dma
   gg_hw
   gg_report
   gg_tiny
 )
 set_target_properties(glassgpu PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${GLASSGPU_BIN_DIR})
 add_dependencies(glassgpu glassgpu-stub)
+
+glassgpu_embed(dma_page dma_page_script dma_page.js)
+glassgpu_embed(dma_page dma_page_style dma_page.css)
+target_sources(glassgpu PRIVATE ${dma_page})

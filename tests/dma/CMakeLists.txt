@@ -1,0 +1,1 @@
+glassgpu_script_test(dma/command command_test.py)
