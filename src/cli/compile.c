@@ -33,6 +33,15 @@ static bool check_source(const char *source, const char *absolute, GError **erro
     return true;
 }
 
+/* Our driver library comes last, for a toolkit that has no stub of NVIDIA's to link with. */
+static char **linker_environment(void)
+{
+    g_autofree char *ours = installed_path("lib/glassgpu");
+    const char *before = g_getenv("LIBRARY_PATH");
+    g_autofree char *list = before ? g_strconcat(before, ":", ours, NULL) : g_strdup(ours);
+    return g_environ_setenv(g_get_environ(), "LIBRARY_PATH", list, TRUE);
+}
+
 static bool run_nvcc(const char *source, unsigned arch, const char *output, GError **error)
 {
     g_autofree char *nvcc = find_nvcc();
@@ -42,11 +51,12 @@ static bool run_nvcc(const char *source, unsigned arch, const char *output, GErr
     }
     g_autofree char *input = g_strconcat(source[0] == '-' ? "./" : "", source, NULL);
     g_autofree char *target = g_strdup_printf("-arch=sm_%u", arch);
-    const char *command[] = {nvcc, input, target, "-lineinfo", "-O2", "-o", output, NULL};
+    const char *command[] = {nvcc, input, target, "-lineinfo", "-O2", "-lcuda", "-o", output, NULL};
+    g_auto(GStrv) environment = linker_environment();
     g_autofree char *printed = NULL;
     int status;
-    if (!g_spawn_sync(NULL, (char **)command, NULL, G_SPAWN_DEFAULT, NULL, NULL, &printed, NULL,
-                      &status, error)) {
+    if (!g_spawn_sync(NULL, (char **)command, environment, G_SPAWN_DEFAULT, NULL, NULL, &printed,
+                      NULL, &status, error)) {
         return false;
     }
     fputs(printed, stderr);

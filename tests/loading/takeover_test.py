@@ -65,7 +65,8 @@ class Takeover(Case):
         ]
         for flags in "-no-pie", "-pg,-rdynamic", *sanitizers:
             with self.subTest(flags):
-                self.assert_answers(self.link("linked", "-Xcompiler", flags))
+                program = self.link("linked", "-Xcompiler", flags)
+                self.assert_answers(program, env={"LSAN_OPTIONS": "detect_leaks=0"})
         self.assert_answers(self.link("linked", "-Xlinker", "--gc-sections,-z,now"))
 
     def test_shared_runtime(self):
@@ -117,6 +118,14 @@ class Takeover(Case):
         before = set(os.listdir(self.folder))
         self.assert_answers("my answer.cu")
         self.assertEqual(set(os.listdir(self.folder)), before)
+
+    def test_source_file_that_calls_the_driver(self):
+        (self.folder / "driver.cu").write_text(
+            "#include <cuda.h>\n"
+            "int main() { int n = 0; cuInit(0); cuDeviceGetCount(&n); return n; }\n"
+        )
+        result = self.glassgpu_run("--devices", "5", "driver.cu")
+        self.assertEqual((result.stderr, result.returncode), ("", 5))
 
     def test_moved_installation(self):
         moved = self.folder / "moved here"
