@@ -24,7 +24,8 @@ void fence_wait(Fence fence)
     if (fence_passed(fence)) {
         return;
     }
-    uint64_t deadline = platform.may_spin ? clock_nanoseconds() + SPIN_NANOSECONDS : 0;
+    bool apart = note_core(&platform.window->host_core) != platform.window->worker_core;
+    uint64_t deadline = apart ? clock_nanoseconds() + SPIN_NANOSECONDS : 0;
     while (!fence_passed(fence)) {
         if (clock_nanoseconds() < deadline) {
             clock_pause();

@@ -42,7 +42,6 @@ Machine *machine_new(const GpuDescription *gpu, const Settings *settings, GError
     machine->group_quiet = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     machine->gpu = *gpu;
     machine->settings = *settings;
-    machine->may_spin = settings_default().threads > 1;
     machine->threads = g_array_new(FALSE, FALSE, sizeof(pthread_t));
     bool started = settings->timeout_seconds == 0 ||
                    start_thread(machine, watchdog_main, "glassgpu-watch", error);
@@ -71,11 +70,6 @@ void machine_free(Machine *machine)
 UserMode *machine_window(Machine *machine)
 {
     return &machine->window;
-}
-
-bool machine_may_spin(const Machine *machine)
-{
-    return machine->may_spin;
 }
 
 void machine_wake(Machine *machine)

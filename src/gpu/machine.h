@@ -15,7 +15,6 @@ Machine *machine_new(const GpuDescription *gpu, const Settings *settings, GError
 void machine_free(Machine *machine);
 
 UserMode *machine_window(Machine *machine);
-bool machine_may_spin(const Machine *machine);
 void machine_wake(Machine *machine);
 void machine_wait(Machine *machine, const Semaphore *semaphore, uint64_t value);
 

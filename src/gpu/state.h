@@ -122,7 +122,6 @@ struct Machine {
     pthread_cond_t group_quiet;
     GpuDescription gpu;
     Settings settings;
-    bool may_spin;
     bool quitting;
     GArray *threads; /* of pthread_t */
 

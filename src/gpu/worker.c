@@ -57,6 +57,7 @@ static void leave_scheduler(Machine *machine, uint64_t busy_nanoseconds)
 static void enter_scheduler(Machine *machine)
 {
     machine->window.attentive++;
+    note_core(&machine->window.worker_core);
     pthread_mutex_lock(&machine->lock);
 }
 
@@ -205,7 +206,7 @@ static bool has_news(Machine *machine, unsigned calls_seen)
 static bool poll_for_news(Machine *machine, unsigned calls_seen)
 {
     bool news = false;
-    if (++machine->spinning < MAX(machine->settings.threads, 2) && machine->may_spin) {
+    if (++machine->spinning < MAX(machine->settings.threads, 2)) {
         uint64_t deadline = clock_nanoseconds() + SPIN_NANOSECONDS;
         while (!(news = has_news(machine, calls_seen)) && clock_nanoseconds() < deadline) {
             clock_pause();
@@ -217,8 +218,9 @@ static bool poll_for_news(Machine *machine, unsigned calls_seen)
 
 static void idle(Machine *machine, unsigned calls_seen, bool semaphore_awaited)
 {
+    bool core_is_free = machine->sleepers.length || sched_getcpu() != machine->window.host_core;
     pthread_mutex_unlock(&machine->lock);
-    if (!poll_for_news(machine, calls_seen)) {
+    if (!core_is_free || !poll_for_news(machine, calls_seen)) {
         machine->window.asleep++;
         machine->window.attentive--;
         if (!has_news(machine, calls_seen)) {

@@ -58,5 +58,4 @@ typedef struct {
     UserMode *window;
     const GpuDescription *gpu; /* all devices are alike */
     unsigned device_count;
-    bool may_spin; /* false where host and device take turns on one core */
 } Platform;

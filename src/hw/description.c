@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#define MODEL(name, symbol) extern const char symbol[];
+#define MODEL(name, symbol) extern const char(symbol)[];
 #include "models.inc"
 #undef MODEL
 

@@ -1,6 +1,7 @@
 /* The user-mode register window. All devices share one, and a token is a channel's number. */
 #pragma once
 
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -20,12 +21,27 @@ typedef struct {
     _Alignas(64) _Atomic uint64_t pending[MAX_CHANNELS / 64]; /* until the channel runs dry */
     _Alignas(64) atomic_uint attentive; /* workers that will look at `rung` before anything else */
     atomic_uint asleep;
+
+    /* Where each side ran last. Polling on the other side's core would only keep it waiting. */
+    _Alignas(64) atomic_int host_core;
+    atomic_int worker_core;
 } UserMode;
 _Static_assert(offsetof(UserMode, doorbell) == 0x90, "NVIDIA's layout");
+
+/* Stores the calling thread's core, and returns it. */
+static inline int note_core(atomic_int *side)
+{
+    int core = sched_getcpu();
+    if (*side != core) {
+        *side = core;
+    }
+    return core;
+}
 
 /* Returns true if the device will not hear it without the `wake` control call. */
 static inline bool doorbell_ring(UserMode *window, uint32_t token)
 {
+    note_core(&window->host_core);
     atomic_store_explicit(&window->doorbell, token, memory_order_release);
     unsigned word = token % MAX_CHANNELS / 64;
     uint64_t bit = UINT64_C(1) << token % 64;

@@ -90,7 +90,6 @@ bool kmd_open(Platform *platform, GError **error)
         !(machine = machine_new(&gpu, &settings, error))) {
         return false;
     }
-    *platform = (Platform){&calls, machine_window(machine), &gpu, settings.devices,
-                           machine_may_spin(machine)};
+    *platform = (Platform){&calls, machine_window(machine), &gpu, settings.devices};
     return true;
 }

@@ -246,8 +246,8 @@ static void test_copies_and_fills(void)
     const uint32_t words = 150000;
     fill_bytes(AT(bytes) + 1, 0x04030201, words);
     const uint64_t to = AT(bytes) + 700000;
-    METHODS(SUBCHANNEL_COPY, COPY_OFFSET_IN_UPPER, BASE >> 32, (uint32_t)AT(bytes), to >> 32, to, 1,
-            8, 3, 2);
+    METHODS(SUBCHANNEL_COPY, COPY_OFFSET_IN_UPPER, BASE >> 32, (uint32_t)AT(bytes), to >> 32,
+            (uint32_t)to, 1, 8, 3, 2);
     METHODS(SUBCHANNEL_COPY, COPY_LAUNCH_DMA, 0x386);
     submit(0);
     g_assert_true(finish(0));
