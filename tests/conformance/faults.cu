@@ -271,6 +271,36 @@ static const struct {
 };
 // clang-format on
 
+// What NVIDIA's manuals promise. The record decides the other cases.
+static const struct {
+    const char *name;
+    cudaError_t error;
+} DOCUMENTED[] = {
+    {"LD_GLOBAL GLOBAL+0", cudaSuccess},
+    {"LD_SHARED SHARED+252", cudaSuccess},
+    {"ST_LOCAL LOCAL+252", cudaSuccess},
+    {"LD CONSTANT+0", cudaSuccess},
+    {"recursion of 4", cudaSuccess},
+    {"recursion of 100 with 32 KiB", cudaSuccess},
+    {"call of a function", cudaSuccess},
+    {"division by zero", cudaSuccess},
+    {"LD_GLOBAL NOWHERE+0", cudaErrorIllegalAddress},
+    {"ST_GLOBAL NOWHERE+0", cudaErrorIllegalAddress},
+    {"ATOM_GLOBAL NOWHERE+0", cudaErrorIllegalAddress},
+    {"LD NOWHERE+0", cudaErrorIllegalAddress},
+    {"ST_GLOBAL GLOBAL+0x10000000000", cudaErrorIllegalAddress},
+    {"ST_SHARED SHARED+0x100000", cudaErrorIllegalAddress},
+    {"load of freed memory", cudaErrorIllegalAddress},
+    {"fault and sync", cudaErrorIllegalAddress},
+    {"LD_GLOBAL GLOBAL+2", cudaErrorMisalignedAddress},
+    {"ST_GLOBAL GLOBAL+1", cudaErrorMisalignedAddress},
+    {"LD_GLOBAL_V4 GLOBAL+8", cudaErrorMisalignedAddress},
+    {"LD_SHARED SHARED+2", cudaErrorMisalignedAddress},
+    {"LD_LOCAL LOCAL+2", cudaErrorMisalignedAddress},
+    {"ATOM LOCAL+0", cudaErrorInvalidAddressSpace},
+    {"assert", cudaErrorAssert},
+};
+
 static int run_case(int number)
 {
     alarm(30);
@@ -281,7 +311,13 @@ static int run_case(int number)
     cudaError_t error = cudaDeviceSynchronize();
     bool sticky = error && cudaMalloc(&buffer, 256) == error;
     printf("%s: %s%s\n", current, cudaGetErrorName(error), sticky ? ", sticky" : "");
-    return 0;
+    for (auto promise : DOCUMENTED) {
+        if (!strcmp(promise.name, current)) {
+            CHECK_EQUAL(error, promise.error);
+            CHECK_EQUAL(sticky, error != cudaSuccess);
+        }
+    }
+    return failures != 0;
 }
 
 // Several at a time, since a real card takes long to make a context.

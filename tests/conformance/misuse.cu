@@ -211,6 +211,7 @@ static void streams_and_events()
     SHOW(cudaEventElapsedTime(&time, done, pending));
     SHOW(cudaStreamDestroy(stream));
     *(volatile char *)pinned = 1;
+    FINISH();
 }
 
 int main()

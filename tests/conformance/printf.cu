@@ -1,16 +1,18 @@
-// Device printf: its formats and what it returns. The record holds the expected text.
+// Device printf: its formats and what it returns. The documented formats must give the text
+// that they give on the host.
 #include <math.h>
+#include <unistd.h>
 
 #include "support/check.h"
 
 // Through a variable, so that no compiler judges the format.
 template <class... Arguments>
-__device__ __noinline__ int print(const char *format, Arguments... all)
+__host__ __device__ __noinline__ int print(const char *format, Arguments... all)
 {
     return printf(format, all...); // NOLINT(clang-diagnostic-format-security)
 }
 
-__global__ void formats(const char *text)
+__host__ __device__ void formats(const char *text)
 {
     print("integers: %d %i %u %x %X %o\n", -5, 42, -1, 0xbeef, 0xbeef, 8);
     print("widths: [%5d] [%-5d] [%05d] [%+d] [% d] [%.3d] [%#x] [%#o] [%8.3d]\n", 1, 2, -3, 4, 5, 6,
@@ -23,7 +25,7 @@ __global__ void formats(const char *text)
     print("precisions: [%.0f] [%10.3f] [%-10.2e] [%+.17g] [%#.0f] [%010.2f] [%lf]\n", 2.5, 1.0 / 3,
           1e9, 0.1, 1.0, -1.5, 1e22);
     print("specials: %f %f %f %f %g\n", (double)INFINITY, (double)-INFINITY,
-          __longlong_as_double(0x7ff8000000000000), __longlong_as_double(0xfff8000000000000), -0.0);
+          bits_as<double>(0x7ff8000000000000), bits_as<double>(0xfff8000000000000), -0.0);
     print("characters: %c%c [%3c] [%-3c] 100%%\n", 'o', 'k', 'r', 'l');
     print("percent without arguments: 100%%\n");
     print("strings: %s [%8s] [%-8s] [%.2s] [%s] %s\n", "plain", "right", "left", "cut", "", text);
@@ -32,6 +34,15 @@ __global__ void formats(const char *text)
     print("in pieces: ");
     print("%d ", 1);
     print("%d\n", 2);
+}
+
+__global__ void print_formats(const char *text)
+{
+    formats(text);
+}
+
+__global__ void print_from_other_spaces()
+{
     __shared__ char shared[4];
     char local[] = "local %s\n";
     memcpy(shared, "abc", 4);
@@ -84,11 +95,38 @@ __global__ void lanes()
     }
 }
 
-int main()
+template <class Printer> static char *capture(Printer printer)
+{
+    FILE *log = tmpfile();
+    int saved = dup(STDOUT_FILENO);
+    dup2(fileno(log), STDOUT_FILENO);
+    printer();
+    FINISH();
+    fflush(stdout);
+    dup2(saved, STDOUT_FILENO);
+    rewind(log);
+    char *text = managed<char>(4096);
+    CHECK_EQUAL(fread(text, 1, 4095, log) > 0, true);
+    return text;
+}
+
+static void test_formats()
 {
     char *text = managed<char>(300);
     memset(text, 'm', 299);
-    formats<<<1, 1>>>(text);
+    char *on_host = capture([&] { formats(text); });
+    char *on_device = capture([&] { print_formats<<<1, 1>>>(text); });
+    fputs(on_device, stdout);
+    if (strcmp(on_device, on_host)) {
+        fprintf(stderr, "FAILED: the device printed\n%sand the host\n%s", on_device, on_host);
+        failures++;
+    }
+}
+
+int main()
+{
+    test_formats();
+    print_from_other_spaces<<<1, 1>>>();
     for (int which = 0; which < 6; which++) {
         undocumented<<<1, 1>>>(which);
         FINISH();
