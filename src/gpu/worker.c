@@ -5,6 +5,7 @@
 #include "gpu/engines.h"
 #include "hw/clock.h"
 
+#include <inttypes.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -270,8 +271,9 @@ void *watchdog_main(void *machine)
         for (const Job *job; (job = find_overdue(watched));) {
             g_autofree char *name = demangle(kernel_info(job->program->kernel)->name);
             g_autofree char *message = g_strdup_printf(
-                "the kernel %s ran past the timeout of %g s and was ended; its warps stood here:\n",
-                name, watched->settings.timeout_seconds);
+                "the kernel %s ran past the timeout of %g s and was ended, with %" PRIu64
+                " of its %" PRIu64 " blocks handed out\n",
+                name, watched->settings.timeout_seconds, job->next, job->units);
             group_stop(job->channel->group, NOTICE_TIMEOUT, 0, message);
         }
         quitting = watched->quitting;
