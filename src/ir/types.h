@@ -81,6 +81,16 @@ static inline bool type_is_float(Type type)
     return type == TYPE_F32 || type == TYPE_F64;
 }
 
+static inline bool type_is_half(Type type)
+{
+    return type >= TYPE_F16 && type <= TYPE_BF16X2;
+}
+
+static inline bool type_is_half_pair(Type type)
+{
+    return type == TYPE_F16X2 || type == TYPE_BF16X2;
+}
+
 /* The integer type of twice the width. */
 static inline Type type_widened(Type type)
 {

@@ -8,14 +8,9 @@ enum {
 
 /* Words that mean the same as others. Without clusters, a block is its own cluster. */
 static const char *const synonyms[][2] = {
-    {"barrier", "bar"},
-    {"shared::cta", "shared"},
-    {"param::func", "param"},
-    {"param::entry", "param"},
-    {"gl", "gpu"},
-    {"cluster", "cta"},
-    {"acq_rel", "acquire"},
-    {"cg", "<uncached>"},
+    {"barrier", "bar"},       {"shared::cta", "shared"}, {"shared::cluster", "shared"},
+    {"param::func", "param"}, {"param::entry", "param"}, {"gl", "gpu"},
+    {"cluster", "cta"},       {"acq_rel", "acquire"},    {"cg", "<uncached>"},
     {"cv", "<uncached>"},
 };
 
@@ -140,7 +135,7 @@ static uint32_t match_name(const char *name, const char *const *words, unsigned 
 static bool is_a_real_form(const Inst *inst)
 {
     bool integer_saturation = inst->flags & FLAG_SAT && !type_is_float(inst->type) &&
-                              !opcode_has(inst->op, TRAIT_LOOSE_WIDTH);
+                              !type_is_half(inst->type) && !opcode_has(inst->op, TRAIT_LOOSE_WIDTH);
     return !integer_saturation || inst->type == TYPE_S32;
 }
 

@@ -1,148 +1,7 @@
 /* One PTX instruction to IR. Most follow the table; the rest have a rule of their own here. */
-#include "ptx/lowering.h"
+#include "ptx/builder.h"
 
 #include <string.h>
-
-/* An instruction on its way: its written operands are taken in order. */
-typedef struct {
-    Lowering *lowering;
-    const Statement *statement;
-    Decoded decoded;
-    Inst inst;
-    unsigned taken;
-    Operand operands[MAX_OPERANDS];
-} Builder;
-
-static bool has_more(const Builder *builder)
-{
-    return builder->taken < builder->statement->operand_count;
-}
-
-static const Expr *take(Builder *builder)
-{
-    static const Expr missing = {.kind = EXPR_INTEGER};
-    if (!has_more(builder)) {
-        lower_fail(builder->lowering, ERROR_INPUT, builder->statement->pos,
-                   "%s needs more operands", builder->statement->spelling);
-        return &missing;
-    }
-    return &builder->statement->operands[builder->taken++];
-}
-
-static Operand take_source(Builder *builder, Type type)
-{
-    return lower_source(builder->lowering, take(builder), type, false);
-}
-
-static Operand take_result(Builder *builder, Type type)
-{
-    return lower_result(builder->lowering, take(builder), type, false);
-}
-
-static void add_result(Builder *builder, Operand result)
-{
-    builder->operands[builder->inst.result_count++] = result;
-}
-
-static void add_source(Builder *builder, Operand source)
-{
-    builder->operands[inst_operand_count(&builder->inst)] = source;
-    builder->inst.source_count++;
-}
-
-static void add_elements(Builder *builder, const Expr *expr, unsigned count, Type type,
-                         bool results)
-{
-    Expr elements[16];
-    bool loose = opcode_has(builder->inst.op, TRAIT_LOOSE_WIDTH);
-    lower_elements(builder->lowering, expr, count, elements);
-    for (unsigned e = 0; e < count; e++) {
-        if (results) {
-            add_result(builder, lower_result(builder->lowering, &elements[e], type, loose));
-        } else {
-            add_source(builder, lower_source(builder->lowering, &elements[e], type, loose));
-        }
-    }
-}
-
-/* Takes `d` or `d|p`; a result that is not written goes to a register that nobody reads. */
-static void take_results(Builder *builder, const char *letters)
-{
-    static const Expr sink = {.kind = EXPR_SINK};
-    if (*letters == '=') {
-        return;
-    }
-    const Expr *expr = take(builder);
-    bool paired = expr->kind == EXPR_PAIR && letters[1] != '=';
-    add_elements(builder, paired ? &expr->items[0] : expr,
-                 *letters == 'v' ? builder->decoded.vector : 1,
-                 inst_operand_type(&builder->inst, *letters), true);
-    if (letters[1] != '=') {
-        add_elements(builder, paired ? &expr->items[1] : &sink, 1, TYPE_PRED, true);
-    }
-}
-
-static void take_sources(Builder *builder, const char *letters)
-{
-    Inst *inst = &builder->inst;
-    for (; *letters; letters++) {
-        if (*letters == 'a') {
-            add_source(builder, lower_address(builder->lowering, take(builder),
-                                              builder->decoded.entry_param, inst));
-        } else if (!letters[1] && opcode_has(inst->op, TRAIT_COLLECTIVE) &&
-                   !strstr(builder->statement->spelling, ".sync")) {
-            /* Before Volta the members were whoever was active. */
-            add_source(builder,
-                       emit_value(builder->lowering, (Inst){.op = OP_ACTIVEMASK, .type = TYPE_U32},
-                                  CLASS_32, NULL));
-        } else {
-            add_elements(builder, take(builder), *letters == 'v' ? builder->decoded.vector : 1,
-                         inst_operand_type(inst, *letters), false);
-        }
-    }
-    if (strstr(builder->statement->spelling, ".L2::cache_hint")) {
-        take(builder);
-    }
-}
-
-static const char *source_letters(Opcode op)
-{
-    return strchr(opcode_info[op].operands, '=') + 1;
-}
-
-static void finish(Builder *builder)
-{
-    Lowering *lowering = builder->lowering;
-    emit(lowering, builder->inst, builder->operands);
-    for (unsigned w = 0; w < lowering->widenings->len; w++) {
-        const Widening *widening = &g_array_index(lowering->widenings, Widening, w);
-        bool is_signed = type_is_signed(widening->type);
-        Inst widen = {.op = OP_CVT_INT,
-                      .type = is_signed ? TYPE_S64 : TYPE_U64,
-                      .source_type =
-                          is_signed ? widening->type : type_unsigned(type_bits(widening->type)),
-                      .result_count = 1,
-                      .source_count = 1,
-                      .flags = FLAG_SYNTHETIC};
-        emit(lowering, widen, (Operand[]){widening->to, widening->from});
-    }
-    g_array_set_size(lowering->widenings, 0);
-}
-
-static void lower_by_table(Builder *builder)
-{
-    take_results(builder, opcode_info[builder->inst.op].operands);
-    take_sources(builder, source_letters(builder->inst.op));
-    finish(builder);
-}
-
-/* Emits another instruction in the written one's place. */
-static void finish_as(Builder *builder, Opcode op, Type type, unsigned source_count,
-                      const Operand *operands)
-{
-    emit(builder->lowering,
-         (Inst){.op = op, .type = type, .result_count = 1, .source_count = source_count}, operands);
-}
 
 static void lower_pack(Builder *builder, const Expr *whole, const Expr *parts, bool unpack)
 {
@@ -378,8 +237,7 @@ static void lower_reduction(Builder *builder)
     Inst *inst = &builder->inst;
     inst->op = type_is_float(inst->type) ? OP_FATOM : OP_ATOM;
     if (!opcode_allows(opcode_info[inst->op].modes, inst->mode)) {
-        lower_unsupported(builder->lowering, "instruction", builder->statement->spelling);
-        builder->taken = builder->statement->operand_count;
+        refuse_form(builder);
         return;
     }
     add_result(builder, ir_add_register(builder->lowering->program, type_class(inst->type)));
@@ -468,7 +326,7 @@ static void lower_synonym(Builder *builder)
     lower_by_table(builder);
 }
 
-static void (*const rules[OP_COUNT])(Builder *) = {
+static Rule *const rules[OP_COUNT] = {
     [OP_MOV] = lower_move,        [OP_SETP] = lower_setp,           [OP_FSETP] = lower_setp,
     [OP_SET] = lower_set,         [OP_SLCT] = lower_slct,           [OP_ADDC] = lower_carry,
     [OP_SUBC] = lower_carry,      [OP_ADD_CC] = lower_carry,        [OP_SUB_CC] = lower_carry,
@@ -480,6 +338,22 @@ static void (*const rules[OP_COUNT])(Builder *) = {
     [OP_RET] = lower_control,     [OP_EXIT] = lower_control,        [OP_TRAP] = lower_control,
     [OP_BRKPT] = lower_control,   [OP_CALL] = lower_call_statement, [OP_MEMBAR] = lower_synonym,
     [OP_LDU] = lower_synonym,     [OP_FMAD] = lower_synonym,
+};
+
+/* Those that have a file of their own. */
+static Rule *const family_rules[OP_COUNT] = {
+    [OP_HSETP] = lower_half_setp,
+    [OP_HSET] = lower_half_set,
+    [OP_HRED] = lower_half_reduction,
+    [OP_CVT_FROM_HALF] = lower_from_half,
+    [OP_CVT_PACK] = lower_cvt_pack,
+    [OP_CP_ASYNC] = lower_async_copy,
+    [OP_CP_ASYNC_ARRIVE] = lower_mbarrier_update,
+    [OP_MBARRIER_INIT] = lower_mbarrier_init,
+    [OP_MBARRIER_TEST] = lower_mbarrier_wait,
+    [OP_MBARRIER_TRY] = lower_mbarrier_wait,
+    [OP_MBARRIER_COUNT] = lower_mbarrier_count,
+    [OP_MBARRIER] = lower_mbarrier_update,
 };
 
 static const Decoded *decode(Lowering *lowering, const char *spelling)
@@ -508,7 +382,8 @@ static void lower_unguarded(Lowering *lowering, const Statement *statement, cons
     builder.decoded = *decoded;
     builder.inst = decoded->inst;
     builder.taken = 0;
-    (rules[builder.inst.op] ? rules[builder.inst.op] : lower_by_table)(&builder);
+    Rule *rule = rules[builder.inst.op] ? rules[builder.inst.op] : family_rules[builder.inst.op];
+    (rule ? rule : lower_by_table)(&builder);
     if (has_more(&builder)) {
         lower_fail(lowering, ERROR_UNSUPPORTED, statement->operands[builder.taken].pos,
                    "%s with this many operands is not supported", statement->spelling);
