@@ -4,10 +4,10 @@
 KERNEL(blur, 16, 16, IN(float) in, IN(float) weights, OUT(float) out, int n)
 {
     SHARED float tile[20][20];
-    for (int y = THREAD_Y; y < 20; y += 16) {
-        for (int x = THREAD_X; x < 20; x += 16) {
-            int column = BLOCK_X * 16 + x - 2;
-            int row = BLOCK_Y * 16 + y - 2;
+    for (Index y = THREAD_Y; y < 20; y += 16) {
+        for (Index x = THREAD_X; x < 20; x += 16) {
+            Index column = BLOCK_X * 16 + x - 2;
+            Index row = BLOCK_Y * 16 + y - 2;
             bool inside = row >= 0 && row < n && column >= 0 && column < n;
             tile[y][x] = inside ? in[row * n + column] : 0;
         }

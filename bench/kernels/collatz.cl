@@ -3,7 +3,7 @@
 
 KERNEL(collatz, 256, 1, OUT(int) out, int n)
 {
-    int i = GLOBAL_X;
+    Index i = GLOBAL_X;
     if (i < n) {
         int steps = 0;
         for (uint value = i + 1; value > 1 && steps < 500; steps++) {

@@ -7,24 +7,27 @@
 #if defined(__OPENCL_VERSION__) || defined(__OPENCL_C_VERSION__)
 
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
+/* With int, Intel's compiler misses contiguous accesses and is up to 15 times slower. */
+typedef long Index;
 #define KERNEL(name, width, height, ...) \
     kernel __attribute__((reqd_work_group_size(width, height, 1))) void name(__VA_ARGS__)
 #define IN(type) global const type *restrict
 #define OUT(type) global type *restrict
 #define SHARED local
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
-#define THREAD_X ((int)get_local_id(0))
-#define THREAD_Y ((int)get_local_id(1))
-#define BLOCK_X ((int)get_group_id(0))
-#define BLOCK_Y ((int)get_group_id(1))
-#define GLOBAL_X ((int)get_global_id(0))
-#define GLOBAL_Y ((int)get_global_id(1))
-#define GRID_WIDTH ((int)get_global_size(0))
+#define THREAD_X ((Index)get_local_id(0))
+#define THREAD_Y ((Index)get_local_id(1))
+#define BLOCK_X ((Index)get_group_id(0))
+#define BLOCK_Y ((Index)get_group_id(1))
+#define GLOBAL_X ((Index)get_global_id(0))
+#define GLOBAL_Y ((Index)get_global_id(1))
+#define GRID_WIDTH ((Index)get_global_size(0))
 
 #elif defined(__CUDACC__)
 
 typedef unsigned char uchar;
 typedef unsigned uint;
+typedef int Index;
 #define KERNEL(name, width, height, ...) extern "C" __global__ void name(__VA_ARGS__)
 #define IN(type) const type *__restrict__
 #define OUT(type) type *__restrict__
@@ -45,6 +48,7 @@ typedef unsigned uint;
 
 typedef unsigned char uchar;
 typedef unsigned uint;
+typedef int Index;
 typedef struct {
     float x, y, z, w;
 } float4;

@@ -3,7 +3,7 @@
 
 KERNEL(gather, 256, 1, IN(int) places, IN(float) table, OUT(float) out, int n)
 {
-    int i = GLOBAL_X;
+    Index i = GLOBAL_X;
     if (i < n) {
         out[i] = table[places[i]];
     }

@@ -3,10 +3,10 @@
 
 KERNEL(grey, 16, 16, IN(uchar) rgb, OUT(uchar) out, int n)
 {
-    int x = GLOBAL_X;
-    int y = GLOBAL_Y;
+    Index x = GLOBAL_X;
+    Index y = GLOBAL_Y;
     if (x < n && y < n) {
-        int i = y * n + x;
+        Index i = y * n + x;
         out[i] = (77 * rgb[3 * i] + 150 * rgb[3 * i + 1] + 29 * rgb[3 * i + 2]) >> 8;
     }
 }

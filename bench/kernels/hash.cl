@@ -3,7 +3,7 @@
 
 KERNEL(hash, 256, 1, OUT(uint) out, int n)
 {
-    int i = GLOBAL_X;
+    Index i = GLOBAL_X;
     if (i < n) {
         uint h = i;
         for (uint round = 0; round < 64; round++) {

@@ -7,7 +7,7 @@ KERNEL(histogram, 256, 1, IN(uchar) bytes, OUT(int) counts, int n)
     block_counts[THREAD_X] = 0;
     BARRIER();
 
-    for (int i = GLOBAL_X; i < n; i += GRID_WIDTH) {
+    for (Index i = GLOBAL_X; i < n; i += GRID_WIDTH) {
         atomic_add(&block_counts[bytes[i]], 1);
     }
     BARRIER();

@@ -3,8 +3,8 @@
 
 KERNEL(mandelbrot, 16, 16, OUT(int) out, int n)
 {
-    int column = GLOBAL_X;
-    int row = GLOBAL_Y;
+    Index column = GLOBAL_X;
+    Index row = GLOBAL_Y;
     if (column < n && row < n) {
         float cx = fma((float)column, 0.0025f, -2.05f);
         float cy = fma((float)row, 0.0025f, -1.3f);

@@ -3,8 +3,8 @@
 
 KERNEL(matmul, 16, 16, IN(float) a, IN(float) b, OUT(float) c, int n)
 {
-    int column = GLOBAL_X;
-    int row = GLOBAL_Y;
+    Index column = GLOBAL_X;
+    Index row = GLOBAL_Y;
     if (row < n && column < n) {
         float sum = 0;
         for (int k = 0; k < n; k++) {

@@ -4,7 +4,7 @@
 KERNEL(nbody, 128, 1, IN(float4) bodies, OUT(float) accelerations, int n)
 {
     SHARED float4 tile[128];
-    int i = GLOBAL_X;
+    Index i = GLOBAL_X;
     float4 self = bodies[i];
     float ax = 0;
     float ay = 0;

@@ -3,7 +3,7 @@
 
 KERNEL(orbit, 128, 1, IN(float) speeds, OUT(double) out, int n)
 {
-    int i = GLOBAL_X;
+    Index i = GLOBAL_X;
     if (i < n) {
         double x = 1;
         double y = 0;

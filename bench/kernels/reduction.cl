@@ -4,7 +4,7 @@
 KERNEL(reduction, 256, 1, IN(int) values, OUT(int) total, int n)
 {
     SHARED int sums[256];
-    int t = THREAD_X;
+    Index t = THREAD_X;
     sums[t] = GLOBAL_X < n ? values[GLOBAL_X] : 0;
     BARRIER();
 

@@ -3,7 +3,7 @@
 
 KERNEL(scale4, 256, 1, IN(float4) in, OUT(float4) out, int n)
 {
-    int i = GLOBAL_X;
+    Index i = GLOBAL_X;
     if (i < n) {
         float4 v = in[i];
         v.x *= v.w;

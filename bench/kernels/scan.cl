@@ -4,8 +4,8 @@
 KERNEL(scan, 256, 1, IN(int) in, OUT(int) out, int n)
 {
     SHARED int sums[256];
-    int t = THREAD_X;
-    int i = GLOBAL_X;
+    Index t = THREAD_X;
+    Index i = GLOBAL_X;
     int sum = i < n ? in[i] : 0;
 
     for (int distance = 1; distance < 256; distance *= 2) {

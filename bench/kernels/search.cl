@@ -3,7 +3,7 @@
 
 KERNEL(search, 256, 1, IN(int) sorted, IN(int) keys, OUT(int) places, int n)
 {
-    int i = GLOBAL_X;
+    Index i = GLOBAL_X;
     if (i < n) {
         int key = keys[i];
         int low = 0;

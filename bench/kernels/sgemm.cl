@@ -5,10 +5,10 @@ KERNEL(sgemm, 16, 16, IN(float) a, IN(float) b, OUT(float) c, int n)
 {
     SHARED float a_tile[16][16];
     SHARED float b_tile[16][16];
-    int x = THREAD_X;
-    int y = THREAD_Y;
-    int column = GLOBAL_X;
-    int row = GLOBAL_Y;
+    Index x = THREAD_X;
+    Index y = THREAD_Y;
+    Index column = GLOBAL_X;
+    Index row = GLOBAL_Y;
 
     float sum = 0;
     for (int start = 0; start < n; start += 16) {

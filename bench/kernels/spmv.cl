@@ -4,7 +4,7 @@
 KERNEL(spmv, 128, 1, IN(int) starts, IN(int) columns, IN(float) values, IN(float) x, OUT(float) y,
        int n)
 {
-    int row = GLOBAL_X;
+    Index row = GLOBAL_X;
     if (row < n) {
         float sum = 0;
         for (int k = starts[row]; k < starts[row + 1]; k++) {

@@ -3,7 +3,7 @@
 
 KERNEL(tally, 256, 1, IN(int) keys, OUT(int) counts, int n)
 {
-    int i = GLOBAL_X;
+    Index i = GLOBAL_X;
     if (i < n) {
         atomic_add(&counts[keys[i]], 1);
     }

@@ -4,17 +4,17 @@
 KERNEL(transpose, 32, 8, IN(float) in, OUT(float) out, int n)
 {
     SHARED float tile[32][33];
-    int left = BLOCK_X * 32;
-    int top = BLOCK_Y * 32;
-    int x = THREAD_X;
+    Index left = BLOCK_X * 32;
+    Index top = BLOCK_Y * 32;
+    Index x = THREAD_X;
 
-    for (int y = THREAD_Y; y < 32; y += 8) {
+    for (Index y = THREAD_Y; y < 32; y += 8) {
         if (top + y < n && left + x < n) {
             tile[y][x] = in[(top + y) * n + left + x];
         }
     }
     BARRIER();
-    for (int y = THREAD_Y; y < 32; y += 8) {
+    for (Index y = THREAD_Y; y < 32; y += 8) {
         if (left + y < n && top + x < n) {
             out[(left + y) * n + top + x] = tile[x][y];
         }

@@ -3,7 +3,7 @@
 
 KERNEL(vadd, 256, 1, IN(float) a, IN(float) b, OUT(float) c, int n)
 {
-    int i = GLOBAL_X;
+    Index i = GLOBAL_X;
     if (i < n) {
         c[i] = a[i] + b[i];
     }

@@ -3,7 +3,7 @@
 
 KERNEL(waves, 256, 1, IN(float) in, OUT(float) out, int n)
 {
-    int i = GLOBAL_X;
+    Index i = GLOBAL_X;
     if (i < n) {
         float x = in[i];
         float sum = 0;
