@@ -2,12 +2,6 @@
 #include "support/float_models.h"
 #include "support/form_table.cuh"
 
-inline Wide packed(Wide a, Wide b, Wide rest, int bits, bool is_signed)
-{
-    return rest << 2 * bits | low_bits(saturate(a, bits, is_signed), bits) << bits |
-           low_bits(saturate(b, bits, is_signed), bits);
-}
-
 // clang-format off
 #define CVT(name, R, A) OP1(name, R, A, converted(f, a))
 #define FROM_INTEGER(T, K)                                                                         \
@@ -39,9 +33,6 @@ inline Wide packed(Wide a, Wide b, Wide rest, int bits, bool is_signed)
 // Registers may be wider than the types: the source is cut and the result extended.
 #define WIDE(name, R, A)                                                                           \
     FORM(name " " REG(r, R) "," REG(a, A), name " " REG(r, R) "," REG(a, A), converted(f, a), R, NONE, A)
-#define PACK(T, bits, is_signed)                                                                   \
-    FORM("cvt.pack.sat" T ".s32.b32", "cvt.pack.sat" T ".s32.b32 r32, a32, b32, c32",              \
-         packed((int)a, (int)b, c, bits, is_signed), I32, NONE, I32, I32, I32)
 
 FORM_TABLE
 {
@@ -65,11 +56,6 @@ FORM_TABLE
     WIDE("cvt.u16.s8", I32, I32) WIDE("cvt.sat.s8.s32", I32, I32) WIDE("cvt.s32.u64", I64, I64)
     WIDE("cvt.rzi.s8.f32", I32, F32) WIDE("cvt.rzi.u16.f32", I32, F32)
     WIDE("cvt.rzi.s16.f64", I32, F64) WIDE("cvt.rn.f32.s8", F32, I32)
-
-    OP2("cvt.pack.sat.u16.s32", I32, I32, I32, packed(a, b, 0, 16, false))
-    OP2("cvt.pack.sat.s16.s32", I32, I32, I32, packed(a, b, 0, 16, true))
-    PACK(".u8", 8, false) PACK(".s8", 8, true) PACK(".u4", 4, false) PACK(".s4", 4, true)
-    PACK(".u2", 2, false) PACK(".s2", 2, true)
 }
 // clang-format on
 

@@ -1,5 +1,11 @@
-// The scalar and SIMD video instructions. They have no model: the record decides.
+// cvt.pack, and the video instructions, which have no model: the record decides.
 #include "support/form_table.cuh"
+
+inline Wide packed(Wide a, Wide b, Wide rest, int bits, bool is_signed)
+{
+    return rest << 2 * bits | low_bits(saturate(a, bits, is_signed), bits) << bits |
+           low_bits(saturate(b, bits, is_signed), bits);
+}
 
 // clang-format off
 #define VIDEO(text, B) FORM(text, text, unspecified(), I32, NONE, I32, B, I32)
@@ -31,6 +37,9 @@
     VIDEO("vset" T " r32.b1, a32, b32, c32", I32) VIDEO("vset2" T " r32, a32, b32, c32", I32)      \
     VIDEO("vset2" T ".add r32.h0, a32.h12, b32, c32", I32) VIDEO("vset4" T " r32, a32, b32, c32", I32) \
     VIDEO("vset4" T ".add r32, a32, b32, c32", I32) VIDEO("vset4" T " r32.b31, a32, b32.b4444, c32", I32)
+#define PACK(T, bits, is_signed)                                                                   \
+    FORM("cvt.pack.sat" T ".s32.b32", "cvt.pack.sat" T ".s32.b32 r32, a32, b32, c32",              \
+         packed((int)a, (int)b, c, bits, is_signed), I32, NONE, I32, I32, I32)
 
 FORM_TABLE
 {
@@ -38,6 +47,11 @@ FORM_TABLE
     SHIFTS(".u32.u32") SHIFTS(".s32.s32") SHIFTS(".u32.s32")
     SET(".u32.u32.eq") SET(".s32.s32.ne") SET(".u32.u32.lt") SET(".s32.s32.le") SET(".s32.u32.gt")
     SET(".u32.s32.ge")
+
+    OP2("cvt.pack.sat.u16.s32", I32, I32, I32, packed(a, b, 0, 16, false))
+    OP2("cvt.pack.sat.s16.s32", I32, I32, I32, packed(a, b, 0, 16, true))
+    PACK(".u8", 8, false) PACK(".s8", 8, true) PACK(".u4", 4, false) PACK(".s4", 4, true)
+    PACK(".u2", 2, false) PACK(".s2", 2, true)
 }
 // clang-format on
 
