@@ -1,0 +1,128 @@
+/* Sets LLVM up for the host, and has it optimise and compile a warp's function. */
+#include "jit/compiler/backend.h"
+
+#include "jit/compiler/emitter.h"
+#include "jit/protocol.h"
+
+#include <llvm-c/Analysis.h>
+#include <llvm-c/TargetMachine.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+#include <string.h>
+
+/* The code is already vectorised and nvcc has optimised it, so little is left for LLVM to find. */
+static const char passes[] =
+    "function(mem2reg,simplifycfg,early-cse<memssa>,sccp,instcombine<no-verify-fixpoint>,"
+    "correlated-propagation,simplifycfg,early-cse<memssa>,instcombine<no-verify-fixpoint>,"
+    "loop-mssa(licm),adce,simplifycfg)";
+
+/* Older levels of the architecture, for which COMPILER_CPU_VARIABLE can ask. */
+static const struct {
+    const char *name;
+    Target target;
+} levels[] = {
+    {"x86-64", {0}},
+    {"x86-64-v2", {0}},
+    {"x86-64-v3", {.fma = true}},
+};
+
+static bool has_feature(const char *features, const char *name)
+{
+    g_auto(GStrv) list = g_strsplit(features, ",", -1);
+    return g_strv_contains((const char *const *)list, name);
+}
+
+static LLVMTargetMachineRef create_machine(Target *target, GError **error)
+{
+    static const char triple[] = "x86_64-unknown-linux-gnu";
+    const char *cpu = LLVMGetHostCPUName();
+    const char *features = LLVMGetHostCPUFeatures();
+    target->avx512 = has_feature(features, "+avx512bw") && has_feature(features, "+avx512dq");
+    target->fma = has_feature(features, "+fma") && has_feature(features, "+avx2");
+    const char *wanted = g_getenv(COMPILER_CPU_VARIABLE);
+    for (size_t i = 0; wanted && i < G_N_ELEMENTS(levels); i++) {
+        if (g_str_equal(wanted, levels[i].name) && target->fma >= levels[i].target.fma) {
+            cpu = wanted;
+            features = "";
+            *target = levels[i].target;
+        }
+    }
+    if (wanted && cpu != wanted) {
+        fail(error, ERROR_INPUT,
+             "%s must be x86-64, x86-64-v2 or x86-64-v3, and within this CPU's reach",
+             COMPILER_CPU_VARIABLE);
+        return NULL;
+    }
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86Target();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86AsmPrinter();
+    /* Without this, some CPUs get 32 branches for each gather. */
+    g_autofree char *tuned = g_strconcat(features, *features ? "," : "", "+fast-gather", NULL);
+    return LLVMCreateTargetMachine(LLVMGetTargetFromName("x86-64"), triple, cpu, tuned,
+                                   LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+}
+
+static void set_attributes(LLVMValueRef function)
+{
+    LLVMAddTargetDependentFunctionAttr(function, "prefer-vector-width", "512");
+    LLVMAddTargetDependentFunctionAttr(function, "min-legal-vector-width", "512");
+    /* A frame that would not fit its fiber becomes a diagnostic, and so a failure. */
+    g_autofree char *limit = g_strdup_printf("%d", FIBER_STACK_BYTES - FIBER_RESERVE_BYTES);
+    LLVMAddTargetDependentFunctionAttr(function, "warn-stack-size", limit);
+    unsigned nounwind = LLVMGetEnumAttributeKindForName("nounwind", strlen("nounwind"));
+    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                            LLVMCreateEnumAttribute(LLVMGetGlobalContext(), nounwind, 0));
+}
+
+static void note_diagnostic(LLVMDiagnosticInfoRef diagnostic, void *context)
+{
+    GError **error = context;
+    if (!*error && LLVMGetDiagInfoSeverity(diagnostic) <= LLVMDSWarning) {
+        fail(error, ERROR_UNSUPPORTED, "%s", LLVMGetDiagInfoDescription(diagnostic));
+    }
+}
+
+static GBytes *generate(LLVMTargetMachineRef machine, LLVMModuleRef module,
+                        LLVMCodeGenFileType type, GError **error)
+{
+    LLVMMemoryBufferRef output;
+    char *problem;
+    LLVMContextSetDiagnosticHandler(LLVMGetGlobalContext(), note_diagnostic, error);
+    if (LLVMTargetMachineEmitToMemoryBuffer(machine, module, type, &problem, &output) && !*error) {
+        fail(error, ERROR_SYSTEM, "%s", problem);
+    }
+    return *error ? NULL
+                  : g_bytes_new_static(LLVMGetBufferStart(output), LLVMGetBufferSize(output));
+}
+
+GBytes *compile_to_object(const IrProgram *program, const uint32_t block_shape[3], GString *listing,
+                          GError **error)
+{
+    Target target;
+    LLVMTargetMachineRef machine = create_machine(&target, error);
+    if (!machine) {
+        return NULL;
+    }
+    LLVMContextSetDiscardValueNames(LLVMGetGlobalContext(), true);
+    LLVMModuleRef module = emit_program(program, block_shape, target);
+    LLVMSetModuleDataLayout(module, LLVMCreateTargetDataLayout(machine));
+    LLVMSetTarget(module, LLVMGetTargetMachineTriple(machine));
+    set_attributes(LLVMGetNamedFunction(module, WARP_FUNCTION));
+    LLVMVerifyModule(module, LLVMAbortProcessAction, NULL);
+    LLVMErrorRef problem = LLVMRunPasses(module, passes, machine, LLVMCreatePassBuilderOptions());
+    if (problem) {
+        fail(error, ERROR_SYSTEM, "%s", LLVMGetErrorMessage(problem));
+        return NULL;
+    }
+    if (listing) {
+        g_string_append(listing, LLVMPrintModuleToString(module));
+        g_autoptr(GBytes) assembly =
+            generate(machine, LLVMCloneModule(module), LLVMAssemblyFile, error);
+        if (!assembly) {
+            return NULL;
+        }
+        g_string_append_len(listing, g_bytes_get_data(assembly, NULL),
+                            (gssize)g_bytes_get_size(assembly));
+    }
+    return generate(machine, module, LLVMObjectFile, error);
+}

@@ -1,0 +1,48 @@
+/* glassgpu-jit: compiles the request on its standard input; see jit/protocol.h. */
+#include "base/text_file.h"
+#include "jit/compiler/backend.h"
+#include "jit/compiler/emitter.h"
+#include "jit/protocol.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+/* A folder that gets each kernel's IR, LLVM IR and assembly, for work on the compiler. */
+#define LISTINGS_VARIABLE "GLASSGPU_JIT_LISTINGS"
+
+static GBytes *compile(GError **error)
+{
+    GMappedFile *input = g_mapped_file_new_from_fd(STDIN_FILENO, FALSE, error);
+    if (!input || g_mapped_file_get_length(input) <= sizeof(CompileRequest)) {
+        fail(input ? error : NULL, ERROR_INPUT, "only glassgpu runs this program");
+        return NULL;
+    }
+    const CompileRequest *request = (const CompileRequest *)g_mapped_file_get_contents(input);
+    const IrProgram *program = ir_deserialise((const uint8_t *)(request + 1));
+    const char *folder = g_getenv(LISTINGS_VARIABLE);
+    g_autofree char *text = folder ? ir_print(program) : NULL;
+    g_autoptr(GString) listing = folder ? g_string_new(text) : NULL;
+    g_autoptr(GBytes) object = compile_to_object(program, request->block, listing, error);
+    g_autofree char *path = folder ? g_strdup_printf("%s/%d.txt", folder, getpid()) : NULL;
+    if (!object || (listing && !file_write(path, listing->str, listing->len, error))) {
+        return NULL;
+    }
+    return link_image(object, WARP_FUNCTION, error);
+}
+
+int main(void)
+{
+    /* Nobody wants the code once the program has ended. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    GError *error = NULL;
+    GBytes *image = compile(&error);
+    if (image) {
+        fwrite(g_bytes_get_data(image, NULL), 1, g_bytes_get_size(image), stdout);
+    } else {
+        fprintf(stderr, "%s\n", error->message);
+    }
+    /* LLVM's destructors would only take time. */
+    _exit(fflush(stdout) != 0 || !image);
+}

@@ -1,0 +1,501 @@
+#include "generator.h"
+
+#include "rig.h"
+
+enum {
+    VARIABLES = 5, /* %r0 and on; %r5 is a hash of all that the thread saw */
+    INDEX_LIMIT = 1024,
+    OUTPUT_STRIDE = 4 * 4 * MOST_THREADS,
+    OUTPUTS = 16,
+};
+
+typedef struct {
+    GRand *random;
+    GString *text;
+    unsigned names;
+    unsigned loop_end; /* the label, or 0 outside loops */
+    unsigned loop_next;
+} Generator;
+
+/* A register's name or a constant. */
+typedef struct {
+    char text[24];
+} Name;
+
+static unsigned below(Generator *g, unsigned end)
+{
+    return g_rand_int_range(g->random, 0, (int)end);
+}
+
+#define ONE_OF(g, ...) \
+    (const char *[]){__VA_ARGS__}[below(g, sizeof((const char *[]){__VA_ARGS__}) / sizeof(char *))]
+#define EMIT(g, ...) g_string_append_printf((g)->text, __VA_ARGS__)
+
+static Name named(const char *prefix, unsigned number)
+{
+    Name name;
+    g_snprintf(name.text, sizeof name.text, "%s%u", prefix, number);
+    return name;
+}
+
+static Name spelled(const char *text)
+{
+    Name name;
+    g_strlcpy(name.text, text, sizeof name.text);
+    return name;
+}
+
+/* Emits `operation` into a new register: `kind` is %w for words, %x for 64 bits, %q for predicates.
+ */
+G_GNUC_PRINTF(4, 5)
+static Name compute(Generator *g, const char *kind, const char *operation, const char *format, ...)
+{
+    Name result = named(kind, ++g->names);
+    EMIT(g, "%s %s, ", operation, result.text);
+    va_list arguments;
+    va_start(arguments, format);
+    g_string_append_vprintf(g->text, format, arguments);
+    va_end(arguments);
+    EMIT(g, ";\n");
+    return result;
+}
+
+static Name uniform_word(Generator *g)
+{
+    return compute(g, "%w", "ld.global.u32", "[%%words+%u]", 4 * below(g, 64));
+}
+
+static Name coordinate(Generator *g)
+{
+    return compute(
+        g, "%w", "mov.u32", "%s",
+        ONE_OF(g, "%tid.x", "%tid.x", "%tid.y", "%tid.z", "%laneid", "%thread", "%ctaid.x"));
+}
+
+/* Below INDEX_LIMIT, in the ways that programs index their arrays. */
+static Name small_index(Generator *g)
+{
+    Name a = coordinate(g);
+    Name few = compute(g, "%w", "and.b32", "%s, 3", uniform_word(g).text);
+    switch (below(g, 9)) {
+    case 0:
+        return compute(g, "%w", "mad.lo.u32", "%s, %s, %s", a.text, few.text, coordinate(g).text);
+    case 1:
+        return compute(g, "%w", "mad.lo.u32", "%s, %u, %s", a.text, below(g, 4), few.text);
+    case 2:
+        return compute(g, "%w", "sub.u32", "%u, %s", 256 + below(g, 256), a.text);
+    case 3:
+        return compute(g, "%w", ONE_OF(g, "xor.b32", "and.b32", "or.b32", "min.u32"), "%s, %u",
+                       a.text, below(g, 64));
+    case 4:
+        a = compute(g, "%w", "shr.u32", "%s, %u", a.text, 1 + below(g, 5));
+        return compute(g, "%w", "mad.lo.u32", "%s, %s, %s", a.text, few.text, coordinate(g).text);
+    case 5:
+        return compute(g, "%w", "and.b32", "%%r%u, %u", below(g, VARIABLES), INDEX_LIMIT - 1);
+    case 6:
+        return few;
+    default:
+        return compute(g, "%w", "add.u32", "%s, %s", a.text, few.text);
+    }
+}
+
+static Name word(Generator *g, unsigned depth);
+static Name wide(Generator *g, unsigned depth);
+
+static Name constant(Generator *g)
+{
+    return below(g, 2) ? named("", below(g, 34))
+                       : spelled(ONE_OF(g, "-1", "-32", "16", "256", "0x7FFFFFF0", "0x80000000",
+                                        "0x3F800000", "0x9E3779B9"));
+}
+
+static Name word_or_constant(Generator *g, unsigned depth)
+{
+    return below(g, 2) ? constant(g) : word(g, depth);
+}
+
+static Name predicate(Generator *g)
+{
+    Name a = word(g, 1);
+    Name b = word(g, 1);
+    switch (below(g, 5)) {
+    case 0:
+        return compute(g, "%q", "setp.lt.u32", "%s, %u", coordinate(g).text, below(g, 40));
+    case 1:
+        return compute(g, "%q",
+                       ONE_OF(g, "setp.lt.f32", "setp.geu.f32", "setp.eq.ftz.f32", "setp.nan.f32"),
+                       "%s, %s", a.text, b.text);
+    case 2:
+        return compute(g, "%q", ONE_OF(g, "setp.lt.s64", "setp.hs.u64"), "%s, %s", wide(g, 1).text,
+                       wide(g, 1).text);
+    case 3:
+        return compute(g, "%q", ONE_OF(g, "setp.lt.xor.s32", "setp.hi.or.u32"), "%s, %s, !%%p0",
+                       a.text, b.text);
+    default:
+        a = compute(g, "%w", "and.b32", "%s, %u", a.text, 1U << below(g, 5));
+        return compute(g, "%q", "setp.eq.u32", "%s, 0", a.text);
+    }
+}
+
+static Name wide(Generator *g, unsigned depth)
+{
+    Name a = word(g, depth);
+    switch (below(g, depth ? 7 : 3)) {
+    case 0:
+        return compute(g, "%x", ONE_OF(g, "cvt.s64.s32", "cvt.u64.u32"), "%s", a.text);
+    case 1:
+        return compute(g, "%x", ONE_OF(g, "mul.wide.s32", "mul.wide.u32"), "%s, %s", a.text,
+                       word_or_constant(g, 0).text);
+    case 2:
+        return spelled("%d0");
+    case 3:
+        return compute(g, "%x", ONE_OF(g, "mad.wide.s32", "mad.wide.u32"), "%s, %s, %s",
+                       constant(g).text, a.text, wide(g, depth - 1).text);
+    case 4:
+        return compute(g, "%x", ONE_OF(g, "shl.b64", "shr.s64", "shr.u64"), "%s, %u",
+                       wide(g, depth - 1).text, below(g, 40));
+    case 5:
+        return compute(g, "%x", "mad.lo.s64", "%s, %s, %s", wide(g, depth - 1).text,
+                       constant(g).text, wide(g, 0).text);
+    default:
+        return compute(
+            g, "%x", ONE_OF(g, "add.s64", "sub.s64", "mul.lo.s64", "xor.b64", "div.s64", "max.u64"),
+            "%s, %s", wide(g, depth - 1).text, wide(g, 0).text);
+    }
+}
+
+static Name floating(Generator *g, Name a, Name b)
+{
+    switch (below(g, 4)) {
+    case 0:
+        return compute(g, "%w",
+                       ONE_OF(g, "add.f32", "mul.f32", "sub.ftz.f32", "mul.sat.f32", "div.rn.f32",
+                              "min.f32", "max.ftz.f32", "add.rz.f32", "copysign.f32",
+                              "div.approx.f32"),
+                       "%s, %s", a.text, b.text);
+    case 1:
+        return compute(g, "%w", ONE_OF(g, "fma.rn.f32", "fma.rm.f32", "fma.rn.ftz.f32"),
+                       "%s, %s, %%r0", a.text, b.text);
+    case 2:
+        a = compute(g, "%x", "cvt.rn.f64.s32", "%s", a.text);
+        a = compute(g, "%x", ONE_OF(g, "mul.f64", "add.f64", "max.f64"), "%s, 0.37", a.text);
+        return compute(g, "%w", ONE_OF(g, "cvt.rn.f32.f64", "cvt.rni.s32.f64", "cvt.rpi.u32.f64"),
+                       "%s", a.text);
+    default:
+        return compute(g, "%w",
+                       ONE_OF(g, "cvt.rn.f32.s32", "cvt.rn.f32.u32", "cvt.rzi.s32.f32",
+                              "cvt.rmi.u32.f32", "cvt.rni.f32.f32", "neg.f32", "abs.f32",
+                              "sqrt.rn.f32", "ex2.approx.f32", "rsqrt.approx.ftz.f32"),
+                       "%s", a.text);
+    }
+}
+
+static Name word(Generator *g, unsigned depth)
+{
+    if (!depth) {
+        unsigned choice = below(g, 5);
+        return choice < 2   ? coordinate(g)
+               : choice < 3 ? uniform_word(g)
+                            : named("%r", below(g, VARIABLES));
+    }
+    Name a = word(g, depth - 1);
+    Name b = word_or_constant(g, below(g, depth));
+    switch (below(g, 10)) {
+    case 0:
+        return compute(g, "%w",
+                       ONE_OF(g, "div.s32", "div.u32", "rem.s32", "rem.u32", "mul.hi.s32",
+                              "min.s32", "max.u32", "mul24.lo.s32"),
+                       "%s, %s", a.text, b.text);
+    case 1:
+        return compute(g, "%w",
+                       ONE_OF(g, "bfe.s32", "bfe.u32", "prmt.b32", "shf.l.clamp.b32",
+                              "shf.r.wrap.b32", "sad.u32"),
+                       "%s, %s, %s", a.text, b.text, word_or_constant(g, 0).text);
+    case 2:
+        return compute(g, "%w",
+                       ONE_OF(g, "neg.s32", "not.b32", "popc.b32", "clz.b32", "brev.b32", "abs.s32",
+                              "cvt.s32.s8"),
+                       "%s", a.text);
+    case 3:
+        return floating(g, floating(g, a, word(g, 0)), word(g, 0));
+    case 4:
+        return compute(g, "%w", "selp.b32", "%s, %s, %%p0", a.text, b.text);
+    case 5:
+        return compute(g, "%w", "cvt.u32.u64", "%s", wide(g, depth - 1).text);
+    case 6:
+        return compute(g, "%w",
+                       ONE_OF(g, "and.b32", "or.b32", "xor.b32", "shl.b32", "shr.u32", "shr.s32"),
+                       "%s, %s", a.text, b.text);
+    default:
+        return compute(g, "%w", ONE_OF(g, "add.s32", "add.s32", "sub.s32", "mul.lo.s32"), "%s, %s",
+                       a.text, b.text);
+    }
+}
+
+static void observe(Generator *g, Name value)
+{
+    EMIT(g, "mad.lo.u32 %%r5, %%r5, 31, %s;\n", value.text);
+}
+
+static void observe_wide(Generator *g, Name value)
+{
+    EMIT(g, "mov.b64 {%%r6, %%r7}, %s;\n", value.text);
+    observe(g, spelled("%r6"));
+    observe(g, spelled("%r7"));
+}
+
+static void load_from(Generator *g, const char *space, Name address, unsigned size)
+{
+    if (size == 16) {
+        EMIT(g, "ld%s.v4.u32 {%%r6, _, %%r7, %%r1}, [%s];\n", space, address.text);
+    } else if (size == 8) {
+        EMIT(g, "ld%s.u64 %%d1, [%s]; mov.b64 {%%r6, %%r7}, %%d1;\n", space, address.text);
+    } else {
+        EMIT(g, "ld%s.%c%u %%r6, [%s]; mov.u32 %%r7, %%r6;\n", space, "su"[below(g, 2)], 8 * size,
+             address.text);
+    }
+    observe(g, compute(g, "%w", "mad.lo.u32", "%%r6, 3, %%r7"));
+}
+
+static void load_input(Generator *g)
+{
+    unsigned size = 1U << below(g, 5);
+    Name index = small_index(g);
+    /* The lanes whose index would wrap stay out, but it is widened for them too. */
+    Name least = compute(g, "%w", "and.b32", "%s, %u", uniform_word(g).text, 15 * below(g, 2));
+    Name wraps = compute(g, "%q", "setp.lt.u32", "%s, %s", index.text, least.text);
+    index = compute(g, "%w", "sub.u32", "%s, %s", index.text, least.text);
+    Name address = compute(g, "%x", ONE_OF(g, "mad.wide.u32", "mad.wide.s32"), "%s, %u, %%words",
+                           index.text, size);
+    unsigned after = ++g->names;
+    EMIT(g, "@%s bra L%u;\n", wraps.text, after);
+    load_from(g, ONE_OF(g, ".global", ""), address, size);
+    EMIT(g, "L%u:\n", after);
+}
+
+static void store_to(Generator *g, const char *space, Name address, unsigned size)
+{
+    Name value = word(g, 1);
+    if (size >= 8) {
+        EMIT(g, "st%s.%s [%s], {%s, %%r5%s};\n", space, size == 8 ? "v2.u32" : "v4.u32",
+             address.text, value.text, size == 8 ? "" : ", 7, %r2");
+    } else {
+        EMIT(g, "st%s.u%u [%s], %s;\n", space, 8 * size, address.text, value.text);
+    }
+}
+
+static void store_output(Generator *g)
+{
+    unsigned output = 1 + below(g, OUTPUTS);
+    unsigned size = 1U << output % 5;
+    Name place = output % 3 ? spelled("%id") : compute(g, "%w", "xor.b32", "%%id, 5");
+    Name address =
+        compute(g, "%x", "mad.wide.u32", "%s, %u, %%words", place.text, output % 4 ? size : 16);
+    store_to(g, ONE_OF(g, ".global", ""),
+             compute(g, "%x", "add.u64", "%s, %u", address.text,
+                     4 * INPUT_WORDS + output * OUTPUT_STRIDE),
+             size);
+}
+
+static void use_local(Generator *g)
+{
+    unsigned size = 1U << below(g, 5);
+    bool generic = below(g, 3) == 0;
+    Name base = compute(g, "%x", generic ? "cvta.local.u64" : "mov.u64", "scratch");
+    Name offset = compute(g, "%w", "and.b32", "%s, %u", word_or_constant(g, 0).text, 32 - size);
+    Name address = compute(g, "%x", "mad.wide.u32", "%s, 1, %s", offset.text, base.text);
+    (below(g, 2) ? load_from : store_to)(g, generic ? "" : ".local", address, size);
+}
+
+static void exchange_in_warp(Generator *g)
+{
+    Name value = word(g, 1);
+    Name test = predicate(g);
+    Name lane = word_or_constant(g, 0);
+    EMIT(g, "activemask.b32 %%r6;\n");
+    switch (below(g, 4)) {
+    case 0:
+        observe(g, compute(g, "%w", "vote.sync.ballot.b32", "%s, %%r6", test.text));
+        break;
+    case 1:
+        EMIT(g, "vote.sync.%s.pred %%p0, %s, %%r6;\n", ONE_OF(g, "all", "any", "uni"), test.text);
+        break;
+    case 2:
+        observe(g, compute(g, "%w", ONE_OF(g, "match.any.sync.b32", "redux.sync.min.s32"),
+                           "%s, %%r6", value.text));
+        break;
+    default:
+        EMIT(g, "shfl.sync.%s.b32 %%r3|%%p0, %s, %s, %s, %%r6;\n",
+             ONE_OF(g, "up", "down", "bfly", "idx"), value.text, lane.text,
+             ONE_OF(g, "31", "31", "0", "0x181F"));
+    }
+}
+
+static void statements(Generator *g, unsigned depth, unsigned count);
+
+static void choice(Generator *g, unsigned depth)
+{
+    unsigned otherwise = ++g->names;
+    unsigned after = ++g->names;
+    EMIT(g, "@%s bra L%u;\n", predicate(g).text, otherwise);
+    statements(g, depth, 1 + below(g, 2));
+    EMIT(g, "bra L%u;\nL%u:\n", after, otherwise);
+    statements(g, depth, below(g, 3));
+    EMIT(g, "L%u:\n", after);
+}
+
+static void jump_table(Generator *g, unsigned depth)
+{
+    Name index = compute(g, "%w", "rem.u32", "%s, 3", word(g, 1).text);
+    unsigned first = g->names + 1;
+    g->names += 4;
+    EMIT(g, "T%u: .branchtargets L%u, L%u, L%u;\nbrx.idx %s, T%u;\n", first, first + 2, first,
+         first + 1, index.text, first);
+    for (unsigned arm = 0; arm < 3; arm++) {
+        EMIT(g, "L%u:\n", first + arm);
+        statements(g, depth, 1);
+        EMIT(g, below(g, 2) ? "bra L%u;\n" : "// falls through, not to L%u\n", first + 3);
+    }
+    EMIT(g, "L%u:\n", first + 3);
+}
+
+/* Some lanes may enter in the middle, which makes it irreducible. */
+static void loop(Generator *g, unsigned depth)
+{
+    Generator outer = *g;
+    Name rounds = compute(g, "%w", "and.b32", "%s, 3", word(g, 1).text);
+    unsigned top = ++g->names;
+    unsigned middle = ++g->names;
+    g->loop_next = ++g->names;
+    g->loop_end = ++g->names;
+    if (below(g, 4) == 0) {
+        EMIT(g, "@%s bra L%u;\n", predicate(g).text, middle);
+    }
+    EMIT(g, "L%u:\n", top);
+    statements(g, depth, 1);
+    EMIT(g, "L%u:\n", middle);
+    statements(g, depth, 1 + below(g, 2));
+    EMIT(g, "L%u: sub.s32 %s, %s, 1;\n", g->loop_next, rounds.text, rounds.text);
+    EMIT(g, "@%s bra L%u;\nL%u:\n", compute(g, "%q", "setp.ge.s32", "%s, 0", rounds.text).text, top,
+         g->loop_end);
+    g->loop_next = outer.loop_next;
+    g->loop_end = outer.loop_end;
+}
+
+static void leave(Generator *g)
+{
+    Name test = predicate(g);
+    if (g->loop_end) {
+        EMIT(g, "@%s bra L%u;\n", test.text, below(g, 2) ? g->loop_end : g->loop_next);
+    } else if (below(g, 3) == 0) {
+        EMIT(g, "st.global.u32 [%%own+%u], %%r5; @%s exit;\n", 4 * INPUT_WORDS, test.text);
+    }
+}
+
+static void assign(Generator *g)
+{
+    unsigned variable = below(g, VARIABLES);
+    switch (below(g, 7)) {
+    case 0:
+        EMIT(g, "mov.pred %%p0, %s;\n", predicate(g).text);
+        break;
+    case 1:
+        EMIT(g, "mov.b64 %%d0, %s;\n", wide(g, 2).text);
+        break;
+    case 2:
+        EMIT(g, "add.u32 %%r%u, %%r%u, %s; add.u64 %%d0, %%d0, 40;\n", variable, variable,
+             uniform_word(g).text);
+        break;
+    case 3:
+        EMIT(g, "call (%%r%u), %s, (%s);\n", variable, ONE_OF(g, "mix", "descend"),
+             word(g, 1).text);
+        break;
+    default:
+        EMIT(g, "%smov.b32 %%r%u, %s;\n", ONE_OF(g, "", "", "@%p0 "), variable, word(g, 2).text);
+    }
+}
+
+static void look(Generator *g)
+{
+    if (below(g, 2)) {
+        observe(g, word(g, 3));
+    } else {
+        observe_wide(g, wide(g, 2));
+    }
+}
+
+static void statements(Generator *g, unsigned depth, unsigned count)
+{
+    static void (*const simple[])(Generator *) = {
+        assign, assign, look, look, load_input, store_output, use_local, exchange_in_warp, leave};
+    static void (*const nested[])(Generator *, unsigned) = {choice, choice, loop, loop, jump_table};
+    for (unsigned s = 0; s < count; s++) {
+        if (depth && below(g, 3) == 0) {
+            nested[below(g, G_N_ELEMENTS(nested))](g, depth - 1);
+        } else {
+            simple[below(g, G_N_ELEMENTS(simple))](g);
+        }
+    }
+}
+
+/* Lanes meet at a barrier or a shuffle, from one place or from two. */
+static void meet(Generator *g, const char *instruction)
+{
+    if (below(g, 3)) {
+        EMIT(g, "%s\n", instruction);
+    } else {
+        Name test = predicate(g);
+        EMIT(g, "@%s %s\n@!%s %s\n", test.text, instruction, test.text, instruction);
+    }
+}
+
+static void exchange_in_block(Generator *g)
+{
+    Name tile = compute(g, "%w", "mov.u32", "tile");
+    store_to(g, ".shared", compute(g, "%w", "mad.lo.u32", "%%thread, 4, %s", tile.text), 4);
+    meet(g, "barrier.sync 0;");
+    Name index = compute(g, "%w", "and.b32", "%s, 255", small_index(g).text);
+    load_from(g, ".shared", compute(g, "%w", "mad.lo.u32", "%s, 4, %s", index.text, tile.text), 4);
+    meet(g, "barrier.red.popc.u32 %r6, 1, %p0;");
+    observe(g, spelled("%r6"));
+}
+
+char *generate_kernel(GRand *random)
+{
+    g_autoptr(GString) body =
+        g_string_new(".reg .b32 %w<9999>; .reg .b64 %x<9999>; .reg .pred %q<9999>; .local .align "
+                     "16 .u32 scratch[8];\n"
+                     "st.local.v4.u32 [scratch], {1, 2, %id, 4}; st.local.v4.u32 [scratch+16], {5, "
+                     "%lane, 7, 8};\n"
+                     "mov.u32 %r6, tile; mad.lo.u32 %r7, %thread, 4, %r6;\n"
+                     "mov.u32 %r0, %ntid.x; mov.u32 %r1, %ntid.y; mul.lo.u32 %r0, %r0, %r1; "
+                     "mov.u32 %r1, %ntid.z; mul.lo.u32 %r0, %r0, %r1;\n"
+                     "clear: st.shared.u32 [%r7], 0; mad.lo.u32 %r7, %r0, 4, %r7; sub.u32 %r1, "
+                     "%r7, %r6; setp.lt.u32 %p0, %r1, 1024; @%p0 bra clear;\n"
+                     "bar.sync 0; mov.u32 %r5, 0; setp.ne.u32 %p0, %r0, 0;\n");
+    Generator *g = &(Generator){.random = random, .text = body};
+    for (unsigned v = 0; v < VARIABLES; v++) {
+        EMIT(g, "mov.b32 %%r%u, %s;\n", v, v % 2 ? coordinate(g).text : uniform_word(g).text);
+    }
+    EMIT(g, "mul.wide.s32 %%d0, %s, 4;\n", compute(g, "%w", "add.u32", "%%r0, %%r1").text);
+    for (unsigned part = 0; part < 3; part++) {
+        statements(g, 3, 2);
+        if (below(g, 3) == 0) {
+            exchange_in_block(g);
+        } else if (below(g, 3) == 0) {
+            meet(g, "shfl.sync.bfly.b32 %r4, %r5, 5, 31, -1;");
+        }
+    }
+    for (unsigned v = 0; v < VARIABLES; v++) {
+        observe(g, named("%r", v));
+    }
+    observe_wide(g, spelled("%d0"));
+    EMIT(g, "st.global.u32 [%%own+%u], %%r5;", 4 * INPUT_WORDS);
+    return rig_module(".shared .u32 tile[256];"
+                      ".func (.reg .b32 y) mix(.reg .b32 x) { .reg .pred p; setp.lt.s32 p, x, 9; "
+                      "mov.u32 y, 3; @p ret; xor.b32 y, x, 77; }"
+                      ".func (.reg .b32 y) descend(.reg .b32 x) { .reg .pred p; .reg .b32 n; "
+                      "and.b32 y, x, 3; setp.eq.u32 p, y, 0; @p ret;"
+                      "sub.u32 n, x, 1; call (n), descend, (n); mad.lo.u32 y, n, 5, x; }",
+                      body->str);
+}

@@ -1,0 +1,65 @@
+/* Interpreter and JIT must agree bit for bit. Usage: test_random_kernels [FIRST_SEED COUNT] */
+#include "generator.h"
+#include "rig.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const uint32_t block_shapes[][3] = {
+    {256, 1, 1}, {64, 1, 1}, {16, 16, 1}, {32, 4, 1}, {8, 8, 2},
+    {100, 1, 1}, {4, 4, 4},  {10, 7, 1},  {48, 2, 1}, {32, 1, 1},
+};
+
+/* Many words lie just below the ends of the signed and unsigned ranges, where patterns wrap. */
+static uint32_t input_word(GRand *random)
+{
+    static const uint32_t corners[] = {0, 0x80000000, 0x7F800000, 0x00800000};
+    uint32_t word = g_rand_int(random);
+    return word % 3 ? corners[word / 3 % 4] + g_rand_int_range(random, -40, 8) : word;
+}
+
+static Rig *run(EngineChoice engine, unsigned seed, const char *ptx)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    Rig *rig = rig_new(engine, 2, 0);
+    memcpy(rig->block, block_shapes[seed % G_N_ELEMENTS(block_shapes)], sizeof rig->block);
+    for (unsigned w = 0; w < INPUT_WORDS; w++) {
+        rig->words[w] = input_word(random);
+    }
+    rig_run(rig, ptx);
+    g_assert_cmpstr(rig->fault.message, ==, "");
+    return rig;
+}
+
+static void test_seed(gconstpointer data)
+{
+    unsigned seed = GPOINTER_TO_UINT(data);
+    if (!g_strcmp0(g_getenv("GLASSGPU_JIT_CPU"), "x86-64-v3") && !__builtin_cpu_supports("avx2")) {
+        g_test_skip("this CPU has no AVX2");
+        return;
+    }
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    g_autofree char *ptx = generate_kernel(random);
+    g_autoptr(Rig) interpreted = run(ENGINE_INTERP, seed, ptx);
+    g_autoptr(Rig) compiled = run(ENGINE_JIT, seed, ptx);
+    for (unsigned w = 0; w < RIG_WORDS; w++) {
+        if (interpreted->words[w] != compiled->words[w]) {
+            g_printerr("%s", ptx);
+            g_test_fail_printf("word %u is %#x when interpreted and %#x when compiled", w,
+                               interpreted->words[w], compiled->words[w]);
+            return;
+        }
+    }
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    unsigned first = argc == 3 ? g_ascii_strtoull(argv[1], NULL, 10) : 0;
+    unsigned count = argc == 3 ? g_ascii_strtoull(argv[2], NULL, 10) : 50;
+    for (unsigned seed = first; seed < first + count; seed++) {
+        g_autofree char *path = g_strdup_printf("/seed/%u", seed);
+        g_test_add_data_func(path, GUINT_TO_POINTER(seed), test_seed);
+    }
+    return g_test_run();
+}
