@@ -32,7 +32,8 @@ Status api_last_error(bool clear)
     if (clear) {
         last_error = CUDA_SUCCESS;
     }
-    return error;
+    Status sticky = context_current() ? context_current()->sticky : CUDA_SUCCESS;
+    return error ? error : sticky;
 }
 
 Status api_start(void)

@@ -15,6 +15,8 @@ void api_enter(const char *name, bool per_thread);
 /* Both return `status`. The runtime's also keeps it for cudaGetLastError(). */
 Status driver_leave(const char *name, Status status);
 Status runtime_leave(const char *name, Status status);
+
+/* A sticky error cannot be cleared. */
 Status api_last_error(bool clear);
 
 Status api_start(void);

@@ -81,6 +81,7 @@ cudaError_t cudaDeviceReset(void)
     Context *context;
     TRY(runtime_chosen_context(&context));
     context_reset(context->device->primary);
+    api_last_error(true);
     return cudaSuccess;
 }
 

@@ -1,4 +1,4 @@
-// Memory of every kind, copies, fills and symbols. It passes on a real GPU too.
+// Memory of every kind, copies, fills and symbols. Any GPU should pass it.
 #include <stdint.h>
 #include <sys/mman.h>
 
@@ -192,6 +192,29 @@ static void reset_and_heap()
     EXPECT(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 128 << 20), cudaErrorInvalidValue);
 }
 
+// Each is the error that the runtime API's manual gives, and none is sticky.
+static void mistakes()
+{
+    char host[16], *device = on_device<char>(8);
+    EXPECT(cudaMemcpy(device, host, 9, cudaMemcpyHostToDevice), cudaErrorInvalidValue);
+    EXPECT(cudaMemcpy(host, device, 8, cudaMemcpyHostToDevice), cudaErrorInvalidValue);
+    EXPECT(cudaMemcpy(host, device, 8, (cudaMemcpyKind)9), cudaErrorInvalidMemcpyDirection);
+    EXPECT(cudaMemcpy2D(device, 2, host, 4, 4, 2, cudaMemcpyDefault), cudaErrorInvalidPitchValue);
+    EXPECT(cudaMemset(device + 1, 0, 8), cudaErrorInvalidValue);
+    EXPECT(cudaMemcpyToSymbol(table, host, 16, 4), cudaErrorInvalidValue);
+    EXPECT(cudaMemcpyToSymbol(host, host, 4), cudaErrorInvalidSymbol);
+    EXPECT(cudaHostUnregister(host), cudaErrorHostMemoryNotRegistered);
+    EXPECT(cudaFreeHost(device), cudaErrorInvalidValue);
+    EXPECT(cudaFree(device + 1), cudaErrorInvalidValue);
+    OK(cudaFree(device));
+    EXPECT(cudaFree(device), cudaErrorInvalidValue);
+    add<<<1, 1, 49153>>>(nullptr, 0);
+    OK(cudaDeviceSynchronize());
+    CHECK(cudaPeekAtLastError() == cudaErrorInvalidValue);
+    CHECK(strcmp(cudaGetErrorString(cudaGetLastError()), "invalid argument") == 0);
+    OK(cudaGetLastError());
+}
+
 // Needs two devices that can be peers.
 static void two_devices()
 {
@@ -228,6 +251,7 @@ int main(int argc, char **argv)
         {"registration", registration, true},
         {"managed-hints", managed_hints, true},
         {"capacity", capacity, true},
+        {"mistakes", mistakes, true},
         {"reset-and-heap", reset_and_heap, true},
         {"two-devices", two_devices, false},
     };

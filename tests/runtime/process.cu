@@ -91,6 +91,7 @@ static void fault()
         gate.open();
         EXPECT(cudaDeviceSynchronize(), cudaErrorIllegalAddress);
         EXPECT(cudaMalloc(&value, 4), cudaErrorIllegalAddress);
+        EXPECT(cudaGetLastError(), cudaErrorIllegalAddress);
         while (*(volatile cudaError_t *)&told == cudaSuccess) {
             usleep(1000);
         }

@@ -1,4 +1,4 @@
-// Launches, streams, events, host functions and host threads. It passes on a real GPU too.
+// Launches, streams, events, host functions and host threads. Any GPU should pass it.
 #include <cuda_occupancy.h>
 #include <pthread.h>
 #include <unistd.h>
