@@ -4,4 +4,4 @@ glassgpu_component(exec USES base ir memory LIBRARIES m
   approximate.c atomic.c barrier.c bits.c collective.c compiled.c control.c convert.c
   executable.c fault.c fiber.S floating.c format.c integer.c interpreter.c lanewise.c load_store.c
   runner.c services.c special.c translate.c
-  half.c half_convert.c mbarrier.c)
+  half.c half_convert.c matrix.c mbarrier.c tensor_core.c video.c)

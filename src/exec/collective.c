@@ -4,7 +4,7 @@
 #include "exec/family.h"
 
 enum {
-    MAX_COLLECTIVE_OPERANDS = 6,
+    MAX_COLLECTIVE_OPERANDS = 21, /* an mma of m8n8k4 */
 };
 
 static const uint32_t *member_masks(const Warp *warp, const Step *step)

@@ -42,12 +42,14 @@ MEANING(widen)
     return f32_result(inst, small_value(small_format(TYPE_F16), a));
 }
 
-/* Hardware has no .rna: it adds half a unit to a finite value, and drops the low bits of any. */
+/* ptxas makes .rna of integer steps, which treat a NaN as they do an infinity. */
 MEANING(to_tf32)
 {
     uint32_t rounded = small_result(inst, small_format(TYPE_TF32), as_f32(a));
-    bool passes = inst->rounding == ROUND_RNA && isnan(as_f32(a));
-    return (passes ? (uint32_t)a >> TF32_PADDING_BITS : rounded) << TF32_PADDING_BITS;
+    if (inst->rounding == ROUND_RNA && isnan(as_f32(a))) {
+        rounded = ((uint32_t)a >> TF32_PADDING_BITS) - (inst->flags & FLAG_SATFINITE ? 1 : 0);
+    }
+    return rounded << TF32_PADDING_BITS;
 }
 
 INLINE uint32_t pair_result(const Inst *inst, float high, float low)

@@ -1,6 +1,7 @@
 /* Values whose bits both the lowering and the engines must know. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* What OP_HRELATE finds. */
@@ -18,3 +19,80 @@ enum {
     MBARRIER_BYTES = 40,
     MBARRIER_PHASE = 63,
 };
+
+/* The elements of matrices. The floating-point ones come last. */
+typedef enum {
+    ELEMENT_B1,
+    ELEMENT_U4,
+    ELEMENT_S4,
+    ELEMENT_U8,
+    ELEMENT_S8,
+    ELEMENT_S32,
+    ELEMENT_E4M3,
+    ELEMENT_E5M2,
+    ELEMENT_F16,
+    ELEMENT_BF16,
+    ELEMENT_TF32,
+    ELEMENT_F32,
+    ELEMENT_F64,
+} Element;
+
+#define ELEMENT_NAMES "b1 u4 s4 u8 s8 s32 e4m3 e5m2 f16 bf16 tf32 f32 f64"
+
+static inline unsigned element_bits(Element element)
+{
+    static const uint8_t bits[] = {1, 4, 4, 8, 8, 32, 8, 8, 16, 16, 32, 32, 64};
+    return bits[element];
+}
+
+/*
+ * The offset of an OP_MMA, which computes D = A * B + C with 8 columns. Its sources are the
+ * registers of A, B and C, then the metadata if A is sparse.
+ */
+typedef union {
+    int64_t offset;
+    struct {
+        Element a : 4, b : 4, c : 4, d : 4;
+        unsigned rows : 5;
+        unsigned a_registers : 3, b_registers : 3, c_registers : 4;
+        bool in_two_steps : 1; /* each sums half of the products */
+        bool sparse : 1;
+        unsigned selector : 2;
+        bool in_quads : 1; /* m8n8k4 of f16, where each eight lanes have a product of their own */
+        bool a_by_columns : 1, b_by_rows : 1;
+    };
+} ProductForm;
+
+typedef enum {
+    VIDEO_ADD,
+    VIDEO_SUBTRACT,
+    VIDEO_DISTANCE,
+    VIDEO_MINIMUM,
+    VIDEO_MAXIMUM,
+    VIDEO_COMPARE,
+    VIDEO_AVERAGE,
+    VIDEO_SHIFT_LEFT,
+    VIDEO_SHIFT_RIGHT,
+    VIDEO_MULTIPLY,
+    VIDEO_NOTHING,
+} VideoOperation;
+
+/*
+ * The offset of a video instruction. Each operand is split into parts of 32 >> split bits.
+ * A scalar instruction names one part of each. A SIMD one names in four bits each the parts of
+ * a and b together that it takes, and in one bit each those that it gives.
+ */
+typedef union {
+    int64_t offset;
+    struct {
+        unsigned a_parts : 16, b_parts : 16;
+        unsigned d_parts : 4;
+        unsigned a_split : 2, b_split : 2, d_split : 2;
+        VideoOperation operation : 4, second : 4;
+        unsigned scale : 4;
+        bool a_signed : 1, b_signed : 1, d_signed : 1;
+        bool plus_one : 1;
+    };
+} VideoForm;
+
+_Static_assert(sizeof(ProductForm) == 8 && sizeof(VideoForm) == 8, "each must fit an offset");

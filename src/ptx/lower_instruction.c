@@ -354,6 +354,13 @@ static Rule *const family_rules[OP_COUNT] = {
     [OP_MBARRIER_TRY] = lower_mbarrier_wait,
     [OP_MBARRIER_COUNT] = lower_mbarrier_count,
     [OP_MBARRIER] = lower_mbarrier_update,
+    [OP_LDMATRIX] = lower_ldmatrix,
+    [OP_MOVMATRIX] = lower_movmatrix,
+    [OP_MMA_SYNC] = lower_mma,
+    [OP_WMMA_MMA] = lower_wmma_mma,
+    [OP_WMMA_LOAD] = lower_wmma_access,
+    [OP_WMMA_STORE] = lower_wmma_access,
+    [OP_VADD... OP_VAVRG4] = lower_video,
 };
 
 static const Decoded *decode(Lowering *lowering, const char *spelling)
