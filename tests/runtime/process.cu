@@ -1,5 +1,6 @@
 // What happens to the process: crashes, forks, exits and output. process_test.py picks the cases.
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -30,11 +31,11 @@ static void read_with_own_handler()
     read_device_pointer();
 }
 
-static void read_null()
+static void read_forbidden_page()
 {
-    int *volatile nothing = on_device<int>(1);
-    nothing = nullptr;
-    printf("%d\n", *nothing);
+    OK(cudaFree(nullptr));
+    printf("%d\n",
+           *(volatile int *)mmap(nullptr, 4, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 }
 
 static void run_for_ever()
@@ -186,7 +187,7 @@ int main(int argc, char **argv)
     const Case cases[] = {
         {"read-device-pointer", read_device_pointer},
         {"read-with-own-handler", read_with_own_handler},
-        {"read-null", read_null},
+        {"read-forbidden-page", read_forbidden_page},
         {"run-for-ever", run_for_ever},
         {"exit-in-flight", exit_with_work_in_flight},
         {"fork", fork_with_work_in_flight, true},

@@ -39,7 +39,7 @@ class ProcessTest(unittest.TestCase):
             self.assertRegex(result.stderr, r"host code used the device address 0x[0-9a-f]{12}\.")
 
     def test_other_crashes_are_left_alone(self):
-        result = run(command("read-null"))
+        result = run(command("read-forbidden-page"))
         self.assertEqual((result.returncode, result.stderr), (-signal.SIGSEGV, ""))
 
     def test_timeout_says_where_warps_stood(self):
