@@ -36,8 +36,8 @@ enum {
     FIBER_RESERVE_BYTES = 96 * 1024,
 };
 
-/* For a warp that never waits. */
-void warp_run_compiled(Warp *warp);
-void warp_prepare_fiber(Warp *warp);
+/* For warps that never wait: runs the living ones in order, up to one that does not finish. */
+void block_run_compiled(Block *block);
+void block_prepare_fibers(Block *block);
 /* Returns when no compiled warp can go on directly. */
 void warp_resume_fiber(Warp *warp);

@@ -201,9 +201,9 @@ static void start_block(Block *block)
         warp->next_ready_pc = UINT32_MAX;
         warp->path_count = warp->polls = warp->steady_polls = 0;
         warp->on_fiber = false;
-        if (block->on_fibers) {
-            warp_prepare_fiber(warp);
-        }
+    }
+    if (block->on_fibers) {
+        block_prepare_fibers(block);
     }
     if (launch->hooks && launch->hooks->block_started) {
         launch->hooks->block_started(launch->hooks->context, block);
@@ -212,14 +212,13 @@ static void start_block(Block *block)
 
 static void run_warps_in_order(Block *block)
 {
-    for (unsigned w = 0; w < block->warp_count && block->ending == BLOCK_DONE; w++) {
-        Warp *warp = &block->warps[w];
+    while (block->alive && block->ending == BLOCK_DONE) {
         block->compiled = atomic_load_explicit(&block->launch->compiled, memory_order_acquire);
         if (block->compiled) {
-            warp_run_compiled(warp);
+            block_run_compiled(block);
         }
-        if (warp_can_run(warp)) {
-            warp_interpret(warp);
+        if (block->alive && block->ending == BLOCK_DONE) {
+            warp_interpret(&block->warps[__builtin_ctz(block->alive)]);
         }
     }
 }

@@ -82,6 +82,7 @@ struct Warp {
     uint32_t polling_lanes;
     bool on_fiber;
     void *stack_pointer;
+    Warp *next_in_relay; /* see compiled.c */
     uint8_t *stack_limit;
     Path paths[WARP_SIZE];
 };

@@ -56,10 +56,18 @@ static LLVMTargetMachineRef create_machine(Target *target, GError **error)
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
+    LLVMInitializeX86AsmParser();
     /* Without this, some CPUs get 32 branches for each gather. */
     g_autofree char *tuned = g_strconcat(features, *features ? "," : "", "+fast-gather", NULL);
     return LLVMCreateTargetMachine(LLVMGetTargetFromName("x86-64"), triple, cpu, tuned,
                                    LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+}
+
+static void set_flag(LLVMValueRef function, const char *name)
+{
+    unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
+    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                            LLVMCreateEnumAttribute(LLVMGetGlobalContext(), kind, 0));
 }
 
 static void set_attributes(LLVMValueRef function)
@@ -69,9 +77,8 @@ static void set_attributes(LLVMValueRef function)
     /* A frame that would not fit its fiber becomes a diagnostic, and so a failure. */
     g_autofree char *limit = g_strdup_printf("%d", FIBER_STACK_BYTES - FIBER_RESERVE_BYTES);
     LLVMAddTargetDependentFunctionAttr(function, "warn-stack-size", limit);
-    unsigned nounwind = LLVMGetEnumAttributeKindForName("nounwind", strlen("nounwind"));
-    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
-                            LLVMCreateEnumAttribute(LLVMGetGlobalContext(), nounwind, 0));
+    set_flag(function, "nounwind");
+    set_flag(function, "noredzone");
 }
 
 static void note_diagnostic(LLVMDiagnosticInfoRef diagnostic, void *context)
