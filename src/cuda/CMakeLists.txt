@@ -2,12 +2,13 @@
 set(sources
   api.c driver_device.c errors.c registry.c runtime.c runtime_copy.c runtime_device.c
   runtime_launch.c runtime_memory.c runtime_properties.c runtime_stream.c)
+list(APPEND sources driver_context.c driver_copy.c driver_memory.c)
 
 add_custom_command(OUTPUT entries.c error_names.inc libcudart.S libcuda.S
   COMMAND Python3::Interpreter -B generate_entries.py ${GLASSGPU_CUDA_INCLUDE_DIR}
           ${CMAKE_CURRENT_BINARY_DIR} ${sources}
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
-  DEPENDS generate_entries.py ${sources}
+  DEPENDS generate_entries.py aliases.ini ${sources}
   COMMENT "Listing the CUDA APIs")
 add_custom_target(cuda-entries DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/error_names.inc)
 add_dependencies(generated cuda-entries)

@@ -3,7 +3,10 @@
 #include "hw/events.h"
 #include "kmd/kmd.h"
 
+#include <driver_types.h>
+
 static _Thread_local bool null_is_per_thread;
+static _Thread_local bool in_driver_call;
 static _Thread_local Status last_error;
 
 void api_enter(const char *name, bool per_thread)
@@ -12,8 +15,45 @@ void api_enter(const char *name, bool per_thread)
     OBSERVE(EVENT_API_CALL, .api = {name, 0});
 }
 
+void driver_enter(const char *name, bool per_thread)
+{
+    in_driver_call = true;
+    api_enter(name, per_thread);
+}
+
+bool api_is_driver(void)
+{
+    return in_driver_call;
+}
+
+/* The errors that only the runtime has. */
+static Status as_driver_error(Status status)
+{
+    switch (status) {
+    case cudaErrorInvalidConfiguration:
+    case cudaErrorInvalidPitchValue:
+    case cudaErrorInvalidDevicePointer:
+    case cudaErrorInvalidTexture:
+    case cudaErrorInvalidChannelDescriptor:
+    case cudaErrorInvalidMemcpyDirection:
+    case cudaErrorInvalidFilterSetting:
+    case cudaErrorInvalidNormSetting:
+        return CUDA_ERROR_INVALID_VALUE;
+    case cudaErrorInvalidSymbol:
+        return CUDA_ERROR_NOT_FOUND;
+    case cudaErrorInvalidDeviceFunction:
+        return CUDA_ERROR_INVALID_HANDLE;
+    default:
+        return status;
+    }
+}
+
 Status driver_leave(const char *name, Status status)
 {
+    if (in_driver_call) {
+        in_driver_call = false;
+        status = as_driver_error(status);
+    }
     OBSERVE(EVENT_API_RETURN, .api = {name, status});
     return status;
 }
@@ -39,6 +79,20 @@ Status api_last_error(bool clear)
 Status api_start(void)
 {
     return driver_start(kmd_open);
+}
+
+Status api_device(int ordinal, Device **device)
+{
+    TRY(driver_status());
+    return device_get(ordinal, device);
+}
+
+Status api_context(Context **context)
+{
+    TRY(driver_status());
+    *context = context_current();
+    TRY(status_unless(*context, CUDA_ERROR_INVALID_CONTEXT));
+    return (*context)->active ? (*context)->sticky : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
 Status api_stream(Context *context, void *handle, Stream **stream)

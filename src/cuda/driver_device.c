@@ -3,12 +3,6 @@
 
 #include <stdio.h>
 
-static Status find_device(CUdevice ordinal, Device **device)
-{
-    TRY(driver_status());
-    return device_get(ordinal, device);
-}
-
 CUresult cuInit(unsigned flags)
 {
     REQUIRE(flags == 0);
@@ -41,7 +35,7 @@ CUresult cuDeviceGetCount(int *count)
 CUresult cuDeviceGet(CUdevice *handle, int ordinal)
 {
     Device *device;
-    TRY(find_device(ordinal, &device));
+    TRY(api_device(ordinal, &device));
     REQUIRE(handle);
     *handle = ordinal;
     return CUDA_SUCCESS;
@@ -50,7 +44,7 @@ CUresult cuDeviceGet(CUdevice *handle, int ordinal)
 CUresult cuDeviceGetName(char *name, int length, CUdevice ordinal)
 {
     Device *device;
-    TRY(find_device(ordinal, &device));
+    TRY(api_device(ordinal, &device));
     REQUIRE(name && length > 0);
     g_strlcpy(name, platform.gpu->name, length);
     return CUDA_SUCCESS;
@@ -59,7 +53,7 @@ CUresult cuDeviceGetName(char *name, int length, CUdevice ordinal)
 CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice ordinal)
 {
     Device *device;
-    TRY(find_device(ordinal, &device));
+    TRY(api_device(ordinal, &device));
     REQUIRE(uuid);
     *uuid = device_uuid(device);
     return CUDA_SUCCESS;
@@ -68,7 +62,7 @@ CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice ordinal)
 CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice ordinal)
 {
     Device *device;
-    TRY(find_device(ordinal, &device));
+    TRY(api_device(ordinal, &device));
     REQUIRE(bytes);
     *bytes = (size_t)platform.gpu->memory_kib * 1024;
     return CUDA_SUCCESS;
@@ -77,7 +71,7 @@ CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice ordinal)
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice ordinal)
 {
     Device *device;
-    TRY(find_device(ordinal, &device));
+    TRY(api_device(ordinal, &device));
     return device_attribute(device, attribute, value);
 }
 
@@ -91,8 +85,8 @@ CUresult cuDeviceCanAccessPeer(int *can_access, CUdevice ordinal, CUdevice peer_
 {
     Device *device;
     Device *peer;
-    TRY(find_device(ordinal, &device));
-    TRY(find_device(peer_ordinal, &peer));
+    TRY(api_device(ordinal, &device));
+    TRY(api_device(peer_ordinal, &peer));
     REQUIRE(can_access);
     *can_access = device_can_access(device, peer);
     return CUDA_SUCCESS;

@@ -3,9 +3,11 @@
 Usage: generate_entries.py CUDA_INCLUDE_DIR OUTPUT_DIR SOURCE...
 
 NVIDIA's headers give the names. One that a SOURCE defines gets a wrapper that tells the observers
-and keeps the last error; its per-thread variant calls the same function. The rest refuse.
+and keeps the last error; its per-thread variant calls the same function. The rest refuse,
+unless aliases.ini names a function that serves them.
 """
 
+import configparser
 import re
 import sys
 from dataclasses import dataclass
@@ -46,9 +48,8 @@ APIS = [
     ),
 ]
 PER_THREAD = re.compile(r"_pt(ds|sz)$")
-DEFINITION = re.compile(
-    r"^((?!static)\w[\w *]*?)\s*\b((?:__)?cu(?:da)?[A-Z]\w+)\(([^;{]*)\)\n\{", re.MULTILINE
-)
+DEFINITION = re.compile(r"^((?!static)\w[\w *]*?)\s*\b(\w+)\(([^;{]*)\)\n\{", re.MULTILINE)
+API_NAME = re.compile(r"(?:__)?cu(?:da)?[A-Z]")
 READ_THE_LAST_ERROR = {"cudaGetLastError", "cudaPeekAtLastError"}
 
 
@@ -68,16 +69,16 @@ def exported_names(api: Api, include: Path) -> list[str]:
     return sorted(names)
 
 
-def wrapper(api: Api, name: str, definition: tuple[str, str] | None) -> str:
+def wrapper(api: Api, name: str, function: str, definition: tuple[str, str] | None) -> str:
+    enter = "driver_enter" if api.name == "driver" else "api_enter"
     leave = f"{api.name}_leave"
     if not definition:
         return (
             f"static int enter_{name}(void)\n{{\n"
-            f'    api_enter("{name}", false);\n'
+            f'    {enter}("{name}", false);\n'
             f'    return {leave}("{name}", not_supported("{name}"));\n}}\n'
         )
     result, parameters = definition
-    function = PER_THREAD.sub("", name)
     call = f"{function}({', '.join(re.findall(r'([A-Za-z_0-9]+)(?:,|$)', parameters))})"
     if parameters == "void":
         call = f"{function}()"
@@ -86,10 +87,13 @@ def wrapper(api: Api, name: str, definition: tuple[str, str] | None) -> str:
     else:
         leave = "driver_leave" if name in READ_THE_LAST_ERROR else leave
         body = (
-            f'    api_enter("{name}", {"false" if function == name else "true"});\n'
+            f'    {enter}("{name}", {"true" if PER_THREAD.search(name) else "false"});\n'
             f'    return {leave}("{name}", {call});\n'
         )
-    return f"static {result} enter_{name}({parameters})\n{{\n{body}}}\n"
+    return (
+        f"{result} {function}({parameters});\n"
+        f"static {result} enter_{name}({parameters})\n{{\n{body}}}\n"
+    )
 
 
 def table(api: Api, names: list[str]) -> str:
@@ -119,6 +123,13 @@ def error_names(include: Path) -> str:
     return "".join(lists)
 
 
+def read_aliases() -> dict[str, dict[str, str]]:
+    parser = configparser.ConfigParser()
+    parser.optionxform = str  # type: ignore[assignment,method-assign]
+    parser.read(Path(__file__).with_name("aliases.ini"))
+    return {api.name: dict(parser[api.name]) if api.name in parser else {} for api in APIS}
+
+
 def main(include: Path, output: Path, sources: list[Path]) -> None:
     definitions = {
         name: (result, " ".join(parameters.split()))
@@ -126,11 +137,18 @@ def main(include: Path, output: Path, sources: list[Path]) -> None:
         for result, name, parameters in DEFINITION.findall(source.read_text())
     }
     parts = ['#include "cuda/registry.h"\n#include "cuda/runtime.h"\n']
-    unlisted = set(definitions)
+    unlisted = set(filter(API_NAME.match, definitions))
+    aliases = read_aliases()
     for api in APIS:
         names = exported_names(api, include)
         unlisted -= set(names)
-        parts += [wrapper(api, name, definitions.get(PER_THREAD.sub("", name))) for name in names]
+        for alias, target in aliases[api.name].items():
+            if alias not in names or target not in definitions:
+                sys.exit(f"aliases.ini: {alias} is not exported, or {target} is not defined")
+        for name in names:
+            plain = PER_THREAD.sub("", name)
+            function = aliases[api.name].get(plain, plain)
+            parts.append(wrapper(api, name, function, definitions.get(function)))
         parts.append(table(api, names))
         (output / f"{api.library}.S").write_text(jumps(api, names))
     if unlisted:

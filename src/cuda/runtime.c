@@ -2,7 +2,7 @@
 
 Status runtime_device(int ordinal, Device **device)
 {
-    TRY(api_start());
+    TRY(api_is_driver() ? driver_status() : api_start());
     return device_get(ordinal, device);
 }
 
@@ -16,21 +16,28 @@ Status runtime_chosen_context(Context **context)
 
 Status runtime_context(Context **context)
 {
+    if (api_is_driver()) {
+        return api_context(context);
+    }
     TRY(runtime_chosen_context(context));
     context_set_current(*context);
+    if (!(*context)->used_by_runtime) {
+        (*context)->used_by_runtime = true;
+    }
     return context_use(*context);
 }
 
 Status runtime_ready(void)
 {
     Context *context;
-    return runtime_context(&context);
+    return api_is_driver() && !context_current() ? driver_status() : runtime_context(&context);
 }
 
 Status runtime_stream(cudaStream_t handle, Stream **stream)
 {
-    Context *context;
-    TRY(runtime_context(&context));
+    Context *context = NULL;
+    bool is_default = !handle || handle == cudaStreamLegacy || handle == cudaStreamPerThread;
+    TRY(api_is_driver() && !is_default ? driver_status() : runtime_context(&context));
     return api_stream(context, handle, stream);
 }
 

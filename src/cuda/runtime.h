@@ -1,4 +1,4 @@
-/* The runtime API's implicit start and implicit context. */
+/* The runtime API's implicit start and implicit context. A call of the driver API has neither. */
 #pragma once
 
 #include "cuda/api.h"

@@ -15,6 +15,7 @@ cudaError_t cudaSetDevice(int ordinal)
     Device *device;
     TRY(runtime_device(ordinal, &device));
     context_set_current(device->primary);
+    device->primary->used_by_runtime = true;
     return device->primary->active ? cudaSuccess : context_use(device->primary);
 }
 
@@ -50,6 +51,7 @@ cudaError_t cudaInitDevice(int ordinal, unsigned device_flags, unsigned flags)
     TRY(runtime_device(ordinal, &device));
     REQUIRE(!(flags & ~cudaInitDeviceFlagsAreValid));
     TRY(flags ? set_flags(device->primary, device_flags) : cudaSuccess);
+    device->primary->used_by_runtime = true;
     return context_use(device->primary);
 }
 
@@ -81,6 +83,7 @@ cudaError_t cudaDeviceReset(void)
     Context *context;
     TRY(runtime_chosen_context(&context));
     context_reset(context->device->primary);
+    context->device->primary->used_by_runtime = false;
     api_last_error(true);
     return cudaSuccess;
 }

@@ -35,13 +35,6 @@ static const Status fault_statuses[] = {
     [FAULT_NO_MEMORY] = CUDA_ERROR_OUT_OF_MEMORY,
 };
 
-Context *context_new(Device *device)
-{
-    Context *context = g_new0(Context, 1);
-    context->device = device;
-    return context;
-}
-
 Context *context_current(void)
 {
     return current;
@@ -180,6 +173,7 @@ Status context_use(Context *context)
 {
     if (!context->active) {
         g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&context->lock);
+        TRY(status_unless(!context->destroyed, CUDA_ERROR_CONTEXT_IS_DESTROYED));
         TRY(context->active ? CUDA_SUCCESS : activate(context));
     }
     return context->sticky;
@@ -193,6 +187,7 @@ void context_reset(Context *context)
         tear_down(context);
     }
     context->flags = 0;
+    context->attachments = 0;
     context->cache_preference = 0;
 }
 

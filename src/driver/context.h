@@ -13,7 +13,12 @@ enum {
 /* The struct outlives a reset, which only makes it inactive. */
 struct Context {
     Device *device;
-    atomic_uint flags; /* CUctx_flags */
+    _Atomic(Context *) next;     /* of all contexts */
+    unsigned users;              /* that have retained a primary context */
+    atomic_bool used_by_runtime; /* which counts as one more */
+    atomic_int attachments;      /* by cuCtxAttach() */
+    atomic_bool destroyed;       /* then it cannot be activated */
+    atomic_uint flags;           /* CUctx_flags */
     atomic_int cache_preference;
 
     GMutex lock; /* for activation, and for changing channels and limits */
@@ -36,8 +41,6 @@ struct Context {
     GSList *retired_modules;
     uint64_t programs_loaded;
 };
-
-Context *context_new(Device *device);
 
 /* The calling thread's context, or NULL. */
 Context *context_current(void);

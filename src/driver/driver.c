@@ -1,7 +1,7 @@
 #include "driver/driver.h"
 
 #include "base/settings.h"
-#include "driver/context.h"
+#include "driver/contexts.h"
 #include "driver/fence.h"
 
 #include <pthread.h>
@@ -54,7 +54,7 @@ static void add_device(unsigned number)
     Device *device = &devices[visible_count];
     *device = (Device){.ordinal = visible_count++, .number = number};
     device->free_bytes = (uint64_t)platform.gpu->memory_kib * 1024;
-    device->primary = context_new(device);
+    device->primary = context_new_primary(device);
 }
 
 /* As with NVIDIA's driver, the list ends at its first entry that names no device. */
@@ -162,9 +162,9 @@ Status not_supported(const char *feature)
 /* Text that no synchronisation has fetched is lost on a real GPU too, but without a word. */
 __attribute__((destructor)) static void tell_of_lost_text(void)
 {
-    for (int i = 0; i < device_count(); i++) {
-        const Context *context = devices[i].primary;
-        if (context->active && !notice_ring_is_empty(context->notices)) {
+    FOR_EACH_CONTEXT(context)
+    {
+        if (!forked && context->active && !notice_ring_is_empty(context->notices)) {
             tell_user("the program ended before it received a kernel's printf output; call "
                       "cudaDeviceSynchronize() first");
             return;

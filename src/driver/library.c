@@ -1,6 +1,7 @@
 #include "driver/library.h"
 
 #include "binary/image.h"
+#include "driver/contexts.h"
 #include "driver/memory.h"
 #include "driver/module.h"
 
@@ -16,9 +17,9 @@ Library *library_new(const char *name, const void *image, const void *const *par
 /* Managed variables stay: a static destructor may read one after its module has gone. */
 void library_free(Library *library)
 {
-    Device *device;
-    for (int i = 0; library->ptx && device_get(i, &device) == CUDA_SUCCESS; i++) {
-        module_retire(device->primary, library);
+    FOR_EACH_CONTEXT(context)
+    {
+        module_retire(context, library);
     }
     g_clear_pointer(&library->variable_numbers, g_hash_table_destroy);
     g_clear_pointer(&library->ptx, ptx_module_free);

@@ -1,5 +1,6 @@
 #include "driver/memory.h"
 
+#include "driver/contexts.h"
 #include "driver/heap.h"
 #include "memory/page_table.h"
 #include "memory/pages.h"
@@ -42,8 +43,10 @@ static void observe(EventKind kind, const Allocation *allocation)
                              allocation->range.size, allocation->request.label});
 }
 
-static void add(const Allocation *allocation)
+static void add(Allocation *allocation)
 {
+    static uint64_t last_id;
+    allocation->id = ++last_id;
     range_tree_add(allocations, g_memdup2(allocation, sizeof *allocation));
     observe(EVENT_ALLOCATE, allocation);
 }
@@ -68,7 +71,7 @@ Status memory_allocate(Context *owner, MemoryRequest request, Allocation *alloca
     uint64_t address = heap ? heap_take(heap, request.size, request.alignment) : 0;
     TRY(status_unless(address, CUDA_ERROR_OUT_OF_MEMORY));
     *allocation = (Allocation){
-        {address, request.size}, heap_host_pointer(heap, address), owner, heap, request};
+        {address, request.size}, heap_host_pointer(heap, address), owner, heap, .request = request};
     if (request.zeroed) {
         zero(allocation->host, request.size);
     }
@@ -131,7 +134,8 @@ Status memory_register(Context *owner, void *host, size_t size, unsigned flags)
     if (other) {
         return other->heap ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
     }
-    Allocation allocation = {range, host, owner, NULL, {MEMORY_REGISTERED, size, .flags = flags}};
+    Allocation allocation = {range, host, owner,
+                             .request = {MEMORY_REGISTERED, size, .flags = flags}};
     for (unsigned i = 0; i < contexts->len; i++) {
         map_registered(group_at(i), &allocation);
     }
@@ -145,6 +149,16 @@ bool memory_find(uint64_t address, Allocation *allocation)
     const Allocation *found = allocations ? range_tree_find(allocations, address, 1) : NULL;
     if (found) {
         *allocation = *found;
+    }
+    return found;
+}
+
+bool memory_set_sync_memops(uint64_t address, bool value)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    Allocation *found = allocations ? range_tree_find(allocations, address, 1) : NULL;
+    if (found) {
+        found->sync_memops = value;
     }
     return found;
 }
@@ -175,10 +189,11 @@ bool memory_release(uint64_t address)
 /* Any device can reach host memory, but only the owner's error is the caller's. */
 static Status wait_for_users(const Allocation *allocation)
 {
-    Device *device;
-    for (int i = 0; allocation->request.kind != MEMORY_DEVICE && device_get(i, &device) == 0; i++) {
-        if (device->primary != allocation->owner && device->primary->active) {
-            context_synchronize(device->primary);
+    FOR_EACH_CONTEXT(context)
+    {
+        if (allocation->request.kind != MEMORY_DEVICE && context != allocation->owner &&
+            context->active) {
+            context_synchronize(context);
         }
     }
     return context_synchronize(allocation->owner);
@@ -265,11 +280,12 @@ void memory_detach(Context *context)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     g_ptr_array_remove(contexts, context);
+    bool last = true;
     for (unsigned i = 0; i < contexts->len; i++) {
-        const Context *other = contexts->pdata[i];
-        if (other->device != context->device) {
-            stop_viewing(other, context->device);
-        }
+        last &= ((const Context *)contexts->pdata[i])->device != context->device;
+    }
+    for (unsigned i = 0; last && i < contexts->len; i++) {
+        stop_viewing(contexts->pdata[i], context->device);
     }
     Device *device;
     for (int i = 0; device_get(i, &device) == CUDA_SUCCESS; i++) {

@@ -21,6 +21,8 @@ typedef struct {
     Context *owner;
     Heap *heap; /* NULL for registered memory */
     MemoryRequest request;
+    uint64_t id;      /* never used again */
+    bool sync_memops; /* copies and fills that are not asynchronous always wait */
 } Allocation;
 
 Status memory_allocate(Context *owner, MemoryRequest request, Allocation *allocation);
@@ -30,6 +32,8 @@ Status memory_register(Context *owner, void *host, size_t size, unsigned flags);
 
 /* Finds the allocation that holds `address`. */
 bool memory_find(uint64_t address, Allocation *allocation);
+
+bool memory_set_sync_memops(uint64_t address, bool value);
 
 /* Waits for the work that may use the allocation, and releases it. */
 Status memory_free(const Allocation *allocation);

@@ -20,6 +20,7 @@ typedef struct {
     bool pageable;
     bool in_video_memory;
     bool physical;
+    bool sync_memops;
     Context *foreign_owner; /* of another device's memory */
 } Side;
 
@@ -65,6 +66,7 @@ static Status locate(const Stream *stream, Operand operand, Box box, bool writte
     REQUIRE(range_holds(allocation.range, operand.address, side->reach));
     REQUIRE(!written || allocation.heap ||
             !(allocation.request.flags & CU_MEMHOSTREGISTER_READ_ONLY));
+    side->sync_memops = allocation.sync_memops;
     side->in_video_memory = allocation.request.kind == MEMORY_DEVICE;
     if (side->in_video_memory && allocation.owner->device != stream->context->device) {
         side->foreign_owner = allocation.owner;
@@ -145,6 +147,7 @@ static Status run(Stream *stream, const Dma *dma, Box box, bool async, bool wait
             wait = true;
         }
     }
+    wait |= !async && (dma->target.sync_memops || dma->source.sync_memops);
     Fence fence = submit_box(stream, dma, box);
     if (!wait && !launch_blocking) {
         return CUDA_SUCCESS;
