@@ -30,7 +30,7 @@ INLINE bool commit(Warp *warp, const Step *step, const Lanes *results, RegisterC
     return true;
 }
 
-INLINE void transpose_halves(const Lanes *from, Lanes *restrict to)
+INLINE void transpose_halves(const void *from, Lanes *restrict to)
 {
     uint16_t rows[GROUPS][GROUPS];
     uint16_t columns[GROUPS][GROUPS];
@@ -46,7 +46,8 @@ VECTORISED static bool move_matrix(Warp *warp, const Step *step)
 {
     Lanes result;
     transpose_halves(warp_source(warp, step, 0), &result);
-    return commit(warp, step, &result, CLASS_32);
+    lanes_commit(warp_operand(warp, step, 0), &result, CLASS_32, warp->active);
+    return true;
 }
 
 /* Each lane has loaded one row of one matrix into its four sources. */
@@ -56,42 +57,67 @@ VECTORISED static bool deal_rows(Warp *warp, const Step *step)
     for (unsigned w = 0; w < GROUP_LANES; w++) {
         words[w] = source_words(warp, step, w);
     }
-    Results results;
-    for (size_t matrix = 0; matrix < step->inst.result_count; matrix++) {
-        Lanes dealt;
-        for (size_t row = 0; row < GROUPS; row++) {
-            for (size_t w = 0; w < GROUP_LANES; w++) {
-                dealt.narrow[row * GROUP_LANES + w] = words[w][matrix * GROUPS + row];
-            }
+    uint32_t rows[WARP_SIZE][GROUP_LANES];
+    for (size_t row = 0; row < WARP_SIZE; row++) {
+#pragma GCC unroll 4
+        for (size_t w = 0; w < GROUP_LANES; w++) {
+            rows[row][w] = words[w][row];
         }
+    }
+    Results results;
+    for (size_t matrix = 0; matrix < GROUP_LANES; matrix++) {
+        memcpy(&results[matrix], rows[matrix * GROUPS], sizeof results->narrow);
         if (step->inst.offset) {
-            transpose_halves(&dealt, &results[matrix]);
-        } else {
-            memcpy(&results[matrix], &dealt, sizeof dealt.narrow);
+            transpose_halves(rows[matrix * GROUPS], &results[matrix]);
         }
     }
     return commit(warp, step, results, CLASS_32);
 }
 
+/* Two registers hold 16 rows of four words. Those of one place become a column, `step` apart. */
+INLINE void lanes_to_columns(const void *upper, const void *lower, size_t step,
+                             uint32_t (*restrict columns)[TILE_ROWS])
+{
+    uint32_t rows[TILE_ROWS][GROUP_LANES];
+    memcpy(rows, upper, sizeof rows / 2);
+    memcpy(rows[GROUPS], lower, sizeof rows / 2);
+    for (size_t row = 0; row < TILE_ROWS; row++) {
+#pragma GCC unroll 4
+        for (size_t w = 0; w < GROUP_LANES; w++) {
+            columns[w * step][row] = rows[row][w];
+        }
+    }
+}
+
+INLINE void sums_to_lanes(uint32_t (*restrict columns)[TILE_ROWS], Lanes *upper, Lanes *lower)
+{
+    uint32_t rows[TILE_ROWS][GROUP_LANES];
+    for (size_t row = 0; row < TILE_ROWS; row++) {
+#pragma GCC unroll 4
+        for (size_t w = 0; w < GROUP_LANES; w++) {
+            rows[row][w] = columns[2 * w][row];
+        }
+    }
+    memcpy(upper, rows, sizeof rows / 2);
+    memcpy(lower, rows[GROUPS], sizeof rows / 2);
+}
+
+/* A product with only 8 rows is done twice over. */
 INLINE void gather_factors(const Warp *warp, const Step *step, ProductForm form, Tile *tile)
 {
     tile->words = GROUP_LANES * form.b_registers;
-    if (form.rows < TILE_ROWS) {
-        memset(tile->a, 0, sizeof tile->a);
-    }
-    for (size_t r = 0; r < form.a_registers; r++) {
-        const uint32_t *lanes = source_words(warp, step, r);
-        for (size_t g = 0; g < GROUPS; g++) {
-            for (size_t w = 0; w < GROUP_LANES; w++) {
-                tile->a[r / 2 * GROUP_LANES + w][r % 2 * GROUPS + g] = lanes[g * GROUP_LANES + w];
-            }
-        }
+    for (size_t r = 0; r < form.a_registers; r += 2) {
+        lanes_to_columns(source_words(warp, step, r),
+                         source_words(warp, step, r + (form.rows == TILE_ROWS)), 1,
+                         &tile->a[2 * r]);
     }
     for (size_t r = 0; r < form.b_registers; r++) {
-        const uint32_t *lanes = source_words(warp, step, form.a_registers + r);
-        for (size_t g = 0; g < GROUPS; g++) {
+        uint32_t columns[TILE_COLUMNS][GROUP_LANES];
+        memcpy(columns, source_words(warp, step, form.a_registers + r), sizeof columns);
+        for (size_t column = 0; column < TILE_COLUMNS; column++) {
+#pragma GCC unroll 4
             for (size_t w = 0; w < GROUP_LANES; w++) {
-                tile->b[r * GROUP_LANES + w][g] = lanes[g * GROUP_LANES + w];
+                tile->b[r * GROUP_LANES + w][column] = columns[column][w];
             }
         }
     }
@@ -212,12 +238,10 @@ VECTORISED static bool multiply_tile(Warp *warp, const Step *step, ProductForm f
     }
     Results sums;
     for (size_t i = 0; i < 4; i++) {
-        read_addend(warp, step, form, i % (form.rows / 4), &sums[i]);
-        for (size_t g = 0; g < GROUPS; g++) {
-            for (size_t w = 0; w < GROUP_LANES; w++) {
-                tile.sums[2 * w + i % 2][i / 2 * GROUPS + g] = sums[i].narrow[g * GROUP_LANES + w];
-            }
-        }
+        read_addend(warp, step, form, form.rows == TILE_ROWS ? i : i % 2, &sums[i]);
+    }
+    for (size_t i = 0; i < 2; i++) {
+        lanes_to_columns(&sums[i], &sums[i + 2], 2, &tile.sums[i]);
     }
     if (form.a == ELEMENT_B1) {
         count_bits(&tile, step->inst.mode);
@@ -226,12 +250,8 @@ VECTORISED static bool multiply_tile(Warp *warp, const Step *step, ProductForm f
     } else {
         tile_multiply_floats(&tile, form);
     }
-    for (size_t i = 0; i < 4; i++) {
-        for (size_t g = 0; g < GROUPS; g++) {
-            for (size_t w = 0; w < GROUP_LANES; w++) {
-                sums[i].narrow[g * GROUP_LANES + w] = tile.sums[2 * w + i % 2][i / 2 * GROUPS + g];
-            }
-        }
+    for (size_t i = 0; i < 2; i++) {
+        sums_to_lanes(&tile.sums[i], &sums[i], &sums[i + 2]);
     }
     return commit_sums(warp, step, form, sums);
 }
@@ -240,19 +260,26 @@ VECTORISED static bool multiply_tile(Warp *warp, const Step *step, ProductForm f
 VECTORISED static bool multiply_doubles(Warp *warp, const Step *step, ProductForm form)
 {
     Results sums;
-    for (size_t i = 0; i < form.c_registers; i++) {
-        memcpy(&sums[i], warp_source(warp, step, form.a_registers + form.b_registers + i),
-               sizeof sums[i]);
+    for (size_t i = 0; i < step->inst.result_count; i++) {
+        double rows[GROUPS][GROUP_LANES];
+        memcpy(rows, warp_source(warp, step, form.a_registers + form.b_registers + i), sizeof rows);
         for (size_t k = 0; k < (size_t)GROUP_LANES * form.b_registers; k++) {
             const uint64_t *a = warp_source(warp, step, k / 4 * (form.rows / GROUPS) + i / 2);
             const uint64_t *b = warp_source(warp, step, form.a_registers + k / 4);
-            FOR_EACH_LANE (lane) {
-                size_t column = lane % GROUP_LANES * 2 + i % 2;
-                sums[i].wide[lane] = f64_bits(fma(as_f64(a[lane - lane % GROUP_LANES + k % 4]),
-                                                  as_f64(b[column * GROUP_LANES + k % 4]),
-                                                  as_f64(sums[i].wide[lane])));
+            double factors[GROUP_LANES];
+#pragma GCC unroll 4
+            for (size_t pair = 0; pair < GROUP_LANES; pair++) {
+                factors[pair] = as_f64(b[(2 * pair + i % 2) * GROUP_LANES + k % 4]);
+            }
+#pragma GCC unroll 8
+            for (size_t g = 0; g < GROUPS; g++) {
+                for (size_t pair = 0; pair < GROUP_LANES; pair++) {
+                    rows[g][pair] =
+                        fma(as_f64(a[g * GROUP_LANES + k % 4]), factors[pair], rows[g][pair]);
+                }
             }
         }
+        memcpy(&sums[i], rows, sizeof rows);
     }
     return commit(warp, step, sums, CLASS_64);
 }

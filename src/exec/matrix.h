@@ -12,7 +12,7 @@ enum {
 
 /* Rows come last, so that a column of the result is one host vector. */
 typedef struct {
-    uint32_t a[TILE_WORDS][TILE_ROWS];
+    _Alignas(64) uint32_t a[TILE_WORDS][TILE_ROWS];
     uint32_t b[TILE_WORDS][TILE_COLUMNS];
     uint32_t sums[TILE_COLUMNS][TILE_ROWS]; /* C and then D, as s32 or f32 */
     uint32_t stored[TILE_WORDS][TILE_ROWS]; /* if A is sparse, the bits of `a` that it gave */

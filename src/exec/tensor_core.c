@@ -1,7 +1,7 @@
 /*
- * How a tensor core sums, after the published measurements of an H100. The products are exact.
- * They and the addend are aligned to the greatest of their exponents, cut off 25 bits below it,
- * and added as integers. The total is cut to f32, or rounded to f16.
+ * How a tensor core sums, after Khattak and Mikaitis's measurements of an H100. The products are
+ * exact. They and the addend are aligned to the greatest of their exponents, cut off 25 bits below
+ * it, and added as integers. The total is cut to f32, or rounded to f16.
  */
 #include "exec/matrix.h"
 #include "exec/small_floats.h"
@@ -9,10 +9,10 @@
 enum {
     MAX_DEPTH = 64,
     KEPT_BITS = 25,
-    LEAST_ALIGNMENT = -133,
     ZERO_EXPONENT = -1000, /* so that a zero never sets the alignment */
     F16_LEAST_EXPONENT = -14,
     F32_LEAST_EXPONENT = -126,
+    ALIGNMENT_BELOW_LEAST = 7, /* how far it follows tiny products below those */
 };
 
 /* Neither a subnormal number nor a product is normalised. */
@@ -22,12 +22,14 @@ typedef struct {
 } Number;
 
 typedef struct {
-    float a_significands[MAX_DEPTH][TILE_ROWS];
+    _Alignas(64) float a_significands[MAX_DEPTH][TILE_ROWS];
     int32_t a_exponents[MAX_DEPTH][TILE_ROWS];
     float b_significands[MAX_DEPTH * TILE_COLUMNS];
     int32_t b_exponents[MAX_DEPTH * TILE_COLUMNS];
     bool finite;
 } Factors;
+
+typedef int32_t Column[TILE_ROWS];
 
 /* 0 if the power is too small for a normal number. */
 INLINE float power_of_two(int32_t exponent)
@@ -75,9 +77,10 @@ VECTORISED static bool split_all(Element element, const uint32_t *words, unsigne
         return split_as(TYPE_BF16, words, count, significands, exponents);
     case ELEMENT_TF32:
         return split_as(TYPE_TF32, words, count, significands, exponents);
+    case ELEMENT_E4M3:
+        return split_as(TYPE_E4M3X2, words, count, significands, exponents);
     default:
-        return split_as(element == ELEMENT_E4M3 ? TYPE_E4M3X2 : TYPE_E5M2X2, words, count,
-                        significands, exponents);
+        return split_as(TYPE_E5M2X2, words, count, significands, exponents);
     }
 }
 
@@ -98,47 +101,81 @@ INLINE float rounded_to_f16(double value)
     return small_value(f16, small_result(&(const Inst){0}, f16, f32_keeping_remainder(value)));
 }
 
-/* At most 16 of the products are not zero, so their total fits 32 bits. */
-INLINE void sum_column(const Factors *factors, size_t column, size_t first, size_t end, bool in_f16,
-                       uint32_t *restrict sums)
+/* Four products at a time, which is the least that an instruction has. */
+INLINE void raise_alignments(const Factors *factors, size_t first, Column *restrict alignments)
 {
-    int32_t least = in_f16 ? F16_LEAST_EXPONENT : F32_LEAST_EXPONENT;
-    int32_t alignments[TILE_ROWS];
-    int32_t totals[TILE_ROWS] = {0};
-    for (size_t row = 0; row < TILE_ROWS; row++) {
-        alignments[row] = MAX(split(as_f32(sums[row]), least).exponent, LEAST_ALIGNMENT);
-    }
-    for (size_t k = first; k < end; k++) {
-        int32_t exponent = factors->b_exponents[k * TILE_COLUMNS + column];
+    for (size_t column = 0; column < TILE_COLUMNS; column++) {
         for (size_t row = 0; row < TILE_ROWS; row++) {
-            alignments[row] = MAX(alignments[row], factors->a_exponents[k][row] + exponent);
+            int32_t greatest = alignments[column][row];
+#pragma GCC unroll 4
+            for (size_t i = 0; i < 4; i++) {
+                size_t k = first + i;
+                int32_t exponent =
+                    factors->a_exponents[k][row] + factors->b_exponents[k * TILE_COLUMNS + column];
+                greatest = MAX(greatest, exponent);
+            }
+            alignments[column][row] = greatest;
         }
-    }
-    for (size_t k = first; k < end; k++) {
-        float significand = factors->b_significands[k * TILE_COLUMNS + column];
-        int32_t exponent = factors->b_exponents[k * TILE_COLUMNS + column];
-        for (size_t row = 0; row < TILE_ROWS; row++) {
-            totals[row] += aligned(factors->a_significands[k][row] * significand,
-                                   factors->a_exponents[k][row] + exponent, alignments[row]);
-        }
-    }
-    for (size_t row = 0; row < TILE_ROWS; row++) {
-        Number addend = split(as_f32(sums[row]), least);
-        double total =
-            (double)totals[row] + aligned(addend.significand, addend.exponent, alignments[row]);
-        total *= as_f64((uint64_t)(alignments[row] - KEPT_BITS + 1023) << 52);
-        sums[row] = f32_bits(in_f16 ? rounded_to_f16(total) : cut_to_f32(total));
     }
 }
 
-VECTORISED static void sum_finite(const Factors *factors, size_t first, size_t end, bool in_f16,
-                                  Tile *tile)
+/* At most 16 of all the products are not zero, so their total fits 32 bits. */
+INLINE void add_products(const Factors *factors, size_t first, Column *restrict alignments,
+                         Column *restrict totals)
 {
     for (size_t column = 0; column < TILE_COLUMNS; column++) {
-        if (in_f16) {
-            sum_column(factors, column, first, end, true, tile->sums[column]);
-        } else {
-            sum_column(factors, column, first, end, false, tile->sums[column]);
+        for (size_t row = 0; row < TILE_ROWS; row++) {
+            int32_t total = totals[column][row];
+#pragma GCC unroll 4
+            for (size_t i = 0; i < 4; i++) {
+                size_t k = first + i;
+                size_t b = k * TILE_COLUMNS + column;
+                total += aligned(factors->a_significands[k][row] * factors->b_significands[b],
+                                 factors->a_exponents[k][row] + factors->b_exponents[b],
+                                 alignments[column][row]);
+            }
+            totals[column][row] = total;
+        }
+    }
+}
+
+INLINE double with_addend(int32_t total, int32_t alignment, uint32_t addend)
+{
+    double power = as_f64((uint64_t)(uint32_t)(alignment - KEPT_BITS + 1023) << 52);
+    double inverse = as_f64((uint64_t)(uint32_t)(KEPT_BITS - alignment + 1023) << 52);
+    return ((double)total + (int32_t)(as_f32(addend) * inverse)) * power;
+}
+
+VECTORISED static void sum_finite(const Factors *factors, size_t first, size_t end, bool in_f16,
+                                  Tile *restrict tile)
+{
+    int32_t least = in_f16 ? F16_LEAST_EXPONENT : F32_LEAST_EXPONENT;
+    Column alignments[TILE_COLUMNS];
+    Column totals[TILE_COLUMNS];
+    for (size_t column = 0; column < TILE_COLUMNS; column++) {
+        for (size_t row = 0; row < TILE_ROWS; row++) {
+            int32_t exponent = split(as_f32(tile->sums[column][row]), least).exponent;
+            alignments[column][row] = MAX(exponent, least - ALIGNMENT_BELOW_LEAST);
+            totals[column][row] = 0;
+        }
+    }
+    for (size_t k = first; k < end; k += 4) {
+        raise_alignments(factors, k, alignments);
+    }
+    for (size_t k = first; k < end; k += 4) {
+        add_products(factors, k, alignments, totals);
+    }
+    for (size_t column = 0; column < TILE_COLUMNS; column++) {
+        uint32_t *sums = tile->sums[column];
+        double exact[TILE_ROWS];
+        for (size_t row = 0; row < TILE_ROWS; row++) {
+            exact[row] = with_addend(totals[column][row], alignments[column][row], sums[row]);
+        }
+        for (size_t row = 0; in_f16 && row < TILE_ROWS; row++) {
+            sums[row] = f32_bits(rounded_to_f16(exact[row]));
+        }
+        for (size_t row = 0; !in_f16 && row < TILE_ROWS; row++) {
+            sums[row] = f32_bits(cut_to_f32(exact[row]));
         }
     }
 }

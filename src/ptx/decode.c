@@ -168,6 +168,9 @@ bool ptx_decode(const char *spelling, Decoded *decoded)
     for (; written[count]; count++) {
         words[count] = translate(written[count], synonyms, G_N_ELEMENTS(synonyms));
     }
+    if (g_str_has_prefix(spelling, "barrier.cluster")) {
+        return false; /* the synonyms would make it a barrier of the block */
+    }
     for (Opcode op = 0; count && op < OP_COUNT; op++) {
         if (decode_as(op, words, count, decoded)) {
             decoded->entry_param = strstr(spelling, ".param::entry");

@@ -148,6 +148,20 @@ static void lower_slct(Builder *builder)
     finish_as(builder, OP_SELP, inst->type, 3, builder->operands);
 }
 
+static void lower_lop3_test(Builder *builder)
+{
+    Lowering *lowering = builder->lowering;
+    Opcode combiner = builder->inst.mode == MODE_AND ? OP_AND : OP_OR;
+    take_results(builder, "tp=");
+    take_sources(builder, "tttup");
+    Operand *operands = builder->operands;
+    finish_as(builder, OP_LOP3, TYPE_U32, 4,
+              (Operand[]){operands[0], operands[2], operands[3], operands[4], operands[5]});
+    Operand nonzero = emit_test(lowering, MODE_NE, operands[0], 0);
+    emit_move(lowering, operands[1],
+              emit_binary(lowering, combiner, TYPE_PRED, nonzero, operands[6]));
+}
+
 static void lower_carry(Builder *builder)
 {
     Lowering *lowering = builder->lowering;
@@ -327,17 +341,39 @@ static void lower_synonym(Builder *builder)
 }
 
 static Rule *const rules[OP_COUNT] = {
-    [OP_MOV] = lower_move,        [OP_SETP] = lower_setp,           [OP_FSETP] = lower_setp,
-    [OP_SET] = lower_set,         [OP_SLCT] = lower_slct,           [OP_ADDC] = lower_carry,
-    [OP_SUBC] = lower_carry,      [OP_ADD_CC] = lower_carry,        [OP_SUB_CC] = lower_carry,
-    [OP_MAD_LO_CC] = lower_carry, [OP_MAD_HI_CC] = lower_carry,     [OP_MADC_LO] = lower_carry,
-    [OP_MADC_HI] = lower_carry,   [OP_CVTA] = lower_cvta,           [OP_ISSPACEP] = lower_isspacep,
-    [OP_RED] = lower_reduction,   [OP_BAR_SYNC] = lower_barrier,    [OP_BAR_ARRIVE] = lower_barrier,
-    [OP_BAR_RED] = lower_barrier, [OP_STACKSAVE] = lower_stack,     [OP_STACKRESTORE] = lower_stack,
-    [OP_ALLOCA] = lower_stack,    [OP_BRX] = lower_branch_table,    [OP_BRA] = lower_control,
-    [OP_RET] = lower_control,     [OP_EXIT] = lower_control,        [OP_TRAP] = lower_control,
-    [OP_BRKPT] = lower_control,   [OP_CALL] = lower_call_statement, [OP_MEMBAR] = lower_synonym,
-    [OP_LDU] = lower_synonym,     [OP_FMAD] = lower_synonym,
+    [OP_MOV] = lower_move,
+    [OP_SETP] = lower_setp,
+    [OP_FSETP] = lower_setp,
+    [OP_SET] = lower_set,
+    [OP_SLCT] = lower_slct,
+    [OP_ADDC] = lower_carry,
+    [OP_SUBC] = lower_carry,
+    [OP_ADD_CC] = lower_carry,
+    [OP_SUB_CC] = lower_carry,
+    [OP_MAD_LO_CC] = lower_carry,
+    [OP_MAD_HI_CC] = lower_carry,
+    [OP_MADC_LO] = lower_carry,
+    [OP_MADC_HI] = lower_carry,
+    [OP_CVTA] = lower_cvta,
+    [OP_ISSPACEP] = lower_isspacep,
+    [OP_RED] = lower_reduction,
+    [OP_BAR_SYNC] = lower_barrier,
+    [OP_BAR_ARRIVE] = lower_barrier,
+    [OP_BAR_RED] = lower_barrier,
+    [OP_STACKSAVE] = lower_stack,
+    [OP_STACKRESTORE] = lower_stack,
+    [OP_ALLOCA] = lower_stack,
+    [OP_BRX] = lower_branch_table,
+    [OP_BRA] = lower_control,
+    [OP_RET] = lower_control,
+    [OP_EXIT] = lower_control,
+    [OP_TRAP] = lower_control,
+    [OP_BRKPT] = lower_control,
+    [OP_CALL] = lower_call_statement,
+    [OP_MEMBAR] = lower_synonym,
+    [OP_LDU] = lower_synonym,
+    [OP_FMAD] = lower_synonym,
+    [OP_LOP3_TEST] = lower_lop3_test,
 };
 
 /* Those that have a file of their own. */

@@ -290,7 +290,7 @@ void lower_wmma_mma(Builder *builder)
     const Operand *b =
         take_fragment(builder, form.b, factor_registers(form.b, shape.n * shape.k), false);
     const Operand *c = take_fragment(builder, form.c, halves * form.c_registers, false);
-    Operand sums[MAX_FRAGMENT];
+    Operand sums[MAX_FRAGMENT] = {0};
     for (unsigned half = 0; half < halves; half++) {
         Builder part = {.lowering = lowering, .inst = product};
         for (unsigned r = half * results / halves; r < (half + 1) * results / halves; r++) {

@@ -1,9 +1,11 @@
-// mma, wmma and ldmatrix up to sm_89. The record decides; `matrix --dump` prints every register.
+// mma, wmma and ldmatrix up to sm_89. `matrix --dump` prints every register.
+// Models check mma and ldmatrix. The layouts of wmma are left to the record, and to wmma.cu.
 //
 // A product has a hash for each style of input: small integers (exact in any order of summation,
 // so a test of layout), values near one, values of all sizes, tiny values, and corners.
 // A load has its layout: the index in memory of element 0 of lane 0, what each bit of the lane's
 // number adds to that, and what each bit of the element's number adds.
+#include "support/matrix_model.h"
 #include "support/operands.h"
 
 enum Element {
@@ -34,10 +36,6 @@ enum {
     WARPS = 16,
     STYLES = 5,
     MEMORY_WORDS = 1024
-};
-
-struct Registers {
-    u32 a[8], b[8], c[8], metadata[2], d[8];
 };
 
 // clang-format off
@@ -253,6 +251,19 @@ static void dump_words(const char *label, const u32 *words, int count)
     }
 }
 
+static void check_product(const MatrixForm &form, int style)
+{
+    bool half_result = strstr(form.name, "row.f16") || strstr(form.name, "col.f16");
+    MatrixModel model(form.name, ELEMENTS[form.elements[0]], ELEMENTS[form.elements[1]],
+                      ELEMENTS[form.elements[2]], half_result);
+    for (int warp = 0; warp < WARPS && (style == 0 || model.knows_rounding()); warp++) {
+        if (!check_equal(model.wrong_results(&lanes[32 * warp]), 0, form.name, __LINE__)) {
+            fprintf(stderr, "  in style %d, warp %d\n", style, warp);
+            return;
+        }
+    }
+}
+
 static u32 hash_product(int number, int style)
 {
     const MatrixForm &form = MATRIX_FORMS[number];
@@ -263,6 +274,9 @@ static u32 hash_product(int number, int style)
     }
     evaluate<<<WARPS, 32>>>(number, lanes, memory);
     FINISH();
+    if (form.name[0] == 'm') {
+        check_product(form, style);
+    }
     for (int i = 0; i < WARPS * 32; i++) {
         for (u32 word : lanes[i].d) {
             hash.add(word);
@@ -301,6 +315,15 @@ static void record_load(int number)
     Hash hash;
     for (int i = 0; i < 32 * count; i++) {
         hash.add(index[i / count][i % count]);
+    }
+    if (form.name[0] == 'l') {
+        bool transposed = strstr(form.name, "trans") || strstr(form.name, "movmatrix");
+        for (int lane = 0; lane < 32; lane++) {
+            int group = lane / 4, pair = lane % 4 * 2;
+            CHECK_EACH(index[lane], count,
+                       i / 2 * 64 +
+                           (transposed ? (pair + i % 2) * 8 + group : group * 8 + pair + i % 2));
+        }
     }
     printf("%s: %08x, from %d, lanes", form.name, hash.value(), index[0][0]);
     for (int lane = 1; lane < 32; lane *= 2) {
@@ -354,4 +377,5 @@ int main(int argc, char **argv)
             (form.outputs ? record_load : record_store)(number);
         }
     }
+    return failures != 0;
 }

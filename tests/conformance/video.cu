@@ -1,5 +1,6 @@
-// cvt.pack, and the video instructions, which have no model: the record decides.
+// The scalar and SIMD video instructions, and cvt.pack.
 #include "support/form_table.cuh"
+#include "support/video_model.h"
 
 inline Wide packed(Wide a, Wide b, Wide rest, int bits, bool is_signed)
 {
@@ -8,7 +9,7 @@ inline Wide packed(Wide a, Wide b, Wide rest, int bits, bool is_signed)
 }
 
 // clang-format off
-#define VIDEO(text, B) FORM(text, text, unspecified(), I32, NONE, I32, B, I32)
+#define VIDEO(text, B) FORM(text, text, video(f, a, b, c), I32, NONE, I32, B, I32)
 #define SCALAR(op, mode, B)                                                                        \
     VIDEO(op mode " r32, a32, b32", B) VIDEO(op ".sat" mode " r32, a32, b32", B)                   \
     VIDEO(op ".sat" mode ".add r32, a32.b1, b32.b0, c32", B)                                       \

@@ -1,5 +1,5 @@
 # Kernels written in PTX, run on the engines directly, with no driver in between.
-foreach(name lowering execution random_kernels)
+foreach(name lowering execution families random_kernels)
   glassgpu_unit_test(${name} SOURCES ${name}_test.c rig.c USES ptx jit)
   add_dependencies(test_${name} glassgpu-jit)
 endforeach()
