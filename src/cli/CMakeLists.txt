@@ -6,6 +6,7 @@ add_executable(glassgpu
   dma_text.c
   gpus.c
   main.c
+  npu.c
   program.c
   run.c
   tiny.c
@@ -15,6 +16,7 @@ target_link_libraries(glassgpu PRIVATE
   gg_binary
   gg_dma
   gg_hw
+  gg_npu
   gg_report
   gg_tiny
 )

@@ -15,4 +15,5 @@ int command_refuse(const GError *error);
 int command_run(int argc, char **argv);
 int command_gpus(int argc, char **argv);
 int command_dma(int argc, char **argv);
+int command_npu(int argc, char **argv);
 int command_tiny(int argc, char **argv);

@@ -13,6 +13,7 @@ static const Command commands[] = {
     {"run", "run a CUDA program on a GPU in software", command_run},
     {"gpus", "list the GPU models, or print the description file of one", command_gpus},
     {"dma", "plan, verify and price tensor moves on an NPU", command_dma},
+    {"npu", "drive the Edge TPU model from a register script, and check it", command_npu},
     {"tiny", "assemble and run a tiny-gpu program", command_tiny},
     {NULL, NULL, NULL},
 };
