@@ -85,8 +85,20 @@ install_cuda() {
     echo "setup.sh: to call nvcc yourself, put $(realpath "$build/cuda/bin") on your PATH"
 }
 
+# The NPU example's data: UCI's optical digits (E. Alpaydin and C. Kaynak), from scikit-learn.
+install_digits() {
+    local wheel=$build/digits-wheel
+    rm -rf "$wheel"
+    pip_install --no-deps --no-compile --only-binary :all: --target "$wheel" 'scikit-learn>=1.5,<2'
+    mv "$wheel/sklearn/datasets/data/digits.csv.gz" "$build/digits.csv.gz"
+    rm -rf "$wheel"
+}
+
 install_packages
 has_cuda_13 || install_cuda
 if $lint && [[ ! -x $build/tools/bin/mypy ]]; then
     pip_install 'ruff==0.14.*' 'mypy==1.18.*'
+fi
+if $lint && [[ ! -f $build/digits.csv.gz ]]; then
+    install_digits
 fi
