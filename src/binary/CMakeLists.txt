@@ -1,6 +1,6 @@
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(LZ4 REQUIRED IMPORTED_TARGET liblz4)
 glassgpu_component(binary
-  SOURCES cubin.c fatbin.c host_file.c image.c
+  SOURCES bundle.c cubin.c host_object.c fatbin.c host_file.c image.c
   USES base
   LIBRARIES PkgConfig::ELF PkgConfig::ZSTD PkgConfig::LZ4)

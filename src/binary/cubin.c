@@ -119,20 +119,40 @@ static CubinSection contents(Elf_Scn *section)
     return data && data->d_buf ? (CubinSection){data->d_buf, data->d_size} : (CubinSection){"", 0};
 }
 
-unsigned cubin_ptx(const Cubin *cubin, CubinSection *first)
+size_t cubin_size(const Cubin *cubin)
 {
-    unsigned count = 0;
-    for (Elf_Scn *section = NULL; (section = next_section(cubin, section, ".nv_debug_ptx_txt"));) {
-        if (count++ == 0) {
-            *first = contents(section);
-        }
-    }
-    return count;
+    size_t size;
+    elf_rawfile(cubin->elf, &size);
+    return size;
 }
 
-CubinSection cubin_tool_note(const Cubin *cubin)
+/* Linking joins the inputs' notes in the order of their PTX. Each names its tool first. */
+static void share_out_notes(const Cubin *cubin, GArray *modules)
 {
-    return contents(next_section(cubin, NULL, ".note.nv.tkinfo"));
+    static const char tool[] = "\0ptxas";
+    CubinSection all = contents(next_section(cubin, NULL, ".note.nv.tkinfo"));
+    g_autoptr(GPtrArray) starts = g_ptr_array_new();
+    const char *end = all.bytes + all.size;
+    for (const char *at = all.bytes; (at = memmem(at, end - at, tool, sizeof tool)); at++) {
+        g_ptr_array_add(starts, (void *)at);
+    }
+    bool one_each = starts->len == modules->len;
+    g_ptr_array_add(starts, (void *)end);
+    for (unsigned i = 0; i < modules->len; i++) {
+        const char *start = one_each ? starts->pdata[i] : all.bytes;
+        const char *stop = one_each ? starts->pdata[i + 1] : end;
+        g_array_index(modules, CubinModule, i).note = (CubinSection){start, stop - start};
+    }
+}
+
+GArray *cubin_modules(const Cubin *cubin)
+{
+    GArray *modules = g_array_new(FALSE, FALSE, sizeof(CubinModule));
+    for (Elf_Scn *section = NULL; (section = next_section(cubin, section, ".nv_debug_ptx_txt"));) {
+        g_array_append_val(modules, ((CubinModule){.text = contents(section)}));
+    }
+    share_out_notes(cubin, modules);
+    return modules;
 }
 
 static bool symbol_is_named(const Cubin *cubin, Elf_Scn *table, uint32_t index, const char *name)

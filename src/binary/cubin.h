@@ -16,14 +16,16 @@ typedef struct {
     size_t size;
 } CubinSection;
 
-/*
- * Counts the PTX modules that -lineinfo or -G left inside (several after linking) and gives the
- * first. Its lines end in NUL, and it has no comments or source positions.
- */
-unsigned cubin_ptx(const Cubin *cubin, CubinSection *first);
+typedef struct {
+    CubinSection text; /* its lines end in NUL, and it has no comments or source positions */
+    CubinSection note; /* the options given to ptxas, among other strings; may be empty */
+} CubinModule;
 
-/* The note that holds the options given to ptxas, among other strings. May be empty. */
-CubinSection cubin_tool_note(const Cubin *cubin);
+/* The CubinModules that -lineinfo or -G left inside: several after linking. */
+GArray *cubin_modules(const Cubin *cubin);
+
+/* Up to the end of its last section or of their table. */
+size_t cubin_size(const Cubin *cubin);
 
 /* 0 if the cubin has no such kernel. */
 unsigned cubin_kernel_registers(const Cubin *cubin, const char *kernel);

@@ -125,6 +125,16 @@ static bool read_file_header(const void *fatbin, size_t size, FileHeader *header
     return true;
 }
 
+bool fatbin_measure(const void *fatbin, size_t *size, GError **error)
+{
+    FileHeader header = {0};
+    if (!read_file_header(fatbin, *size, &header, error)) {
+        return false;
+    }
+    *size = header.header_size + header.payload_size;
+    return true;
+}
+
 GArray *fatbin_entries(const void *fatbin, size_t size, GError **error)
 {
     FileHeader header = {0};

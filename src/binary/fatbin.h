@@ -24,6 +24,9 @@ typedef struct {
     uint64_t plain_size;
 } FatbinEntry;
 
+/* Lowers `*size` to the fatbin's own. */
+bool fatbin_measure(const void *fatbin, size_t *size, GError **error);
+
 /* Returns an array of FatbinEntry. `size` may exceed the fatbin's own. */
 GArray *fatbin_entries(const void *fatbin, size_t size, GError **error);
 

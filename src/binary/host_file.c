@@ -60,6 +60,18 @@ const Elf64_Phdr *host_file_segment(const HostFile *file, Elf64_Word type)
     return NULL;
 }
 
+const Elf64_Phdr *host_file_segment_at(const HostFile *file, size_t offset)
+{
+    const Elf64_Ehdr *header = header_of(file);
+    const Elf64_Phdr *segments = range(file, header->e_phoff, header->e_phnum * sizeof *segments);
+    for (size_t i = 0; segments && i < header->e_phnum; i++) {
+        if (segments[i].p_type == PT_LOAD && offset - segments[i].p_offset < segments[i].p_filesz) {
+            return &segments[i];
+        }
+    }
+    return NULL;
+}
+
 static const Elf64_Shdr *section_at(const HostFile *file, size_t index)
 {
     const Elf64_Ehdr *header = header_of(file);
@@ -101,7 +113,7 @@ SymbolTable host_file_symbols(const HostFile *file)
     return table.count ? table : host_file_dynamic_symbols(file);
 }
 
-static const char *symbol_name(const SymbolTable *table, size_t index)
+const char *symbol_name(const SymbolTable *table, size_t index)
 {
     size_t offset = table->symbols[index].st_name;
     return offset < table->names_size ? table->names + offset : "";

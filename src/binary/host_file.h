@@ -34,6 +34,8 @@ void host_file_close(HostFile *file);
 
 /* The first segment of this type, or NULL. */
 const Elf64_Phdr *host_file_segment(const HostFile *file, Elf64_Word type);
+/* The loaded segment that holds this byte of the file, or NULL. */
+const Elf64_Phdr *host_file_segment_at(const HostFile *file, size_t offset);
 /* A symbol that the file exports, or else one that it imports. NULL if there is none. */
 const Elf64_Sym *host_file_dynamic_symbol(const HostFile *file, const char *name, bool defined);
 
@@ -41,6 +43,7 @@ const Elf64_Sym *host_file_dynamic_symbol(const HostFile *file, const char *name
 SymbolTable host_file_symbols(const HostFile *file);
 SymbolTable host_file_dynamic_symbols(const HostFile *file);
 
+const char *symbol_name(const SymbolTable *table, size_t index);
 /* The name of a symbol that defines a function called cuda... or __cuda..., else NULL. */
 const char *symbol_api_name(const SymbolTable *table, size_t index);
 

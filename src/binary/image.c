@@ -1,5 +1,6 @@
 #include "binary/image.h"
 
+#include "binary/bundle.h"
 #include "binary/cubin.h"
 #include "binary/fatbin.h"
 
@@ -96,12 +97,23 @@ static Search search_text(const char *bytes, size_t size, bool no_fuse, ImagePtx
     return take_text(bytes, length, no_fuse, ptx, error);
 }
 
-static Search refuse_linking(GError **error)
+/* One module stays as it is, and several become a bundle. */
+static Search join(GArray *modules, ImagePtx *ptx)
 {
-    fail(error, ERROR_UNSUPPORTED,
-         "device code that is linked from several objects is not supported; rebuild without "
-         "-rdc=true or -dc (in CMake, without CUDA_SEPARABLE_COMPILATION)");
-    return PTX_FAILED;
+    if (modules->len == 0) {
+        return PTX_ABSENT;
+    }
+    if (modules->len == 1) {
+        *ptx = g_array_index(modules, ImagePtx, 0);
+        g_bytes_ref(ptx->text);
+        return PTX_FOUND;
+    }
+    GString *bundle = g_string_new(NULL);
+    for (unsigned i = 0; i < modules->len; i++) {
+        bundle_append(bundle, &g_array_index(modules, ImagePtx, i));
+    }
+    *ptx = (ImagePtx){g_string_free_to_bytes(bundle), false};
+    return PTX_FOUND;
 }
 
 static Search search_cubin(const void *bytes, size_t size, ImagePtx *ptx, GError **error)
@@ -110,14 +122,18 @@ static Search search_cubin(const void *bytes, size_t size, ImagePtx *ptx, GError
     if (!cubin) {
         return PTX_FAILED;
     }
-    CubinSection text;
-    unsigned modules = cubin_ptx(cubin, &text);
-    if (modules != 1) {
-        return modules ? refuse_linking(error) : PTX_ABSENT;
+    g_autoptr(GArray) found = cubin_modules(cubin);
+    g_autoptr(GArray) modules = bundle_modules_new();
+    for (unsigned i = 0; i < found->len; i++) {
+        const CubinModule *one = &g_array_index(found, CubinModule, i);
+        bool no_fuse = options_forbid_fusing(one->note.bytes, one->note.size);
+        ImagePtx module;
+        if (take_text(one->text.bytes, one->text.size, no_fuse, &module, error) == PTX_FAILED) {
+            return PTX_FAILED;
+        }
+        g_array_append_val(modules, module);
     }
-    CubinSection note = cubin_tool_note(cubin);
-    return take_text(text.bytes, text.size, options_forbid_fusing(note.bytes, note.size), ptx,
-                     error);
+    return join(modules, ptx);
 }
 
 static Search search_entry(const FatbinEntry *entry, ImagePtx *ptx, GError **error)
@@ -181,14 +197,20 @@ static Search search_fatbin(const void *fatbin, size_t size, unsigned arch, Imag
 
 static Search search_wrapper(const Wrapper *wrapper, unsigned arch, ImagePtx *ptx, GError **error)
 {
-    const void *fatbin = wrapper->fatbin;
-    if (wrapper->version == WRAPPER_LINKED && wrapper->objects && wrapper->objects[0]) {
-        if (wrapper->objects[1]) {
-            return refuse_linking(error);
+    const void *const whole[] = {wrapper->fatbin, NULL};
+    bool linked = wrapper->version == WRAPPER_LINKED && wrapper->objects && wrapper->objects[0];
+    g_autoptr(GArray) modules = bundle_modules_new();
+    for (const void *const *part = linked ? wrapper->objects : whole; *part; part++) {
+        ImagePtx module;
+        Search result = search_fatbin(*part, IMAGE_SIZE_UNKNOWN, arch, &module, error);
+        if (result == PTX_FAILED) {
+            return result;
         }
-        fatbin = wrapper->objects[0];
+        if (result == PTX_FOUND) {
+            g_array_append_val(modules, module);
+        }
     }
-    return fatbin ? search_fatbin(fatbin, IMAGE_SIZE_UNKNOWN, arch, ptx, error) : PTX_ABSENT;
+    return join(modules, ptx);
 }
 
 static Search search_image(const void *image, size_t size, unsigned arch, ImagePtx *ptx,
@@ -216,6 +238,49 @@ bool image_find_ptx(const void *image, size_t size, unsigned arch, ImagePtx *ptx
                     arch, arch);
     }
     return result == PTX_FOUND;
+}
+
+static GBytes *copy_of(const void *bytes, size_t size, GError **error)
+{
+    char *copy = g_try_malloc(size + 1);
+    if (!copy) {
+        fail(error, ERROR_NO_MEMORY, "no memory for %zu bytes of device code", size);
+        return NULL;
+    }
+    copy[size] = '\0';
+    return g_bytes_new_take(memcpy(copy, bytes, size), size + 1);
+}
+
+GBytes *image_copy(const void *image, size_t size, unsigned arch, GError **error)
+{
+    const Wrapper *wrapper = as_wrapper(image, size);
+    if (wrapper && wrapper->version != WRAPPER_LINKED && wrapper->fatbin) {
+        image = wrapper->fatbin;
+    }
+    if (has_magic(image, size, FATBIN_MAGIC)) {
+        return fatbin_measure(image, &size, error) ? copy_of(image, size, error) : NULL;
+    }
+    if (has_magic(image, size, ELFMAG)) {
+        g_autoptr(Cubin) cubin = cubin_open(image, size, error);
+        return cubin ? copy_of(image, cubin_size(cubin), error) : NULL;
+    }
+    ImagePtx ptx;
+    if (!image_find_ptx(image, size, arch, &ptx, error)) {
+        return NULL;
+    }
+    g_autoptr(GBytes) text = ptx.text;
+    const char *bytes = g_bytes_get_data(text, NULL);
+    if (!bytes || !strstr(bytes, ".version")) {
+        fail(error, ERROR_INPUT, "not a fatbin, a cubin or PTX text");
+        return NULL;
+    }
+    if (!wrapper) {
+        return g_steal_pointer(&text);
+    }
+    /* Only a bundle can say in its text that it must not be fused. */
+    GString *bundle = g_string_new(NULL);
+    bundle_append(bundle, &ptx);
+    return g_string_free_to_bytes(bundle);
 }
 
 static unsigned registers_in_cubin(const void *bytes, size_t size, const char *kernel)

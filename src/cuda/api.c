@@ -26,6 +26,11 @@ bool api_is_driver(void)
     return in_driver_call;
 }
 
+bool api_is_per_thread(void)
+{
+    return null_is_per_thread;
+}
+
 /* The errors that only the runtime has. */
 static Status as_driver_error(Status status)
 {

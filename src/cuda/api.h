@@ -16,6 +16,7 @@ void driver_enter(const char *name, bool per_thread);
 
 /* Whether the program called the driver API, which starts nothing and chooses no context itself. */
 bool api_is_driver(void);
+bool api_is_per_thread(void);
 
 /* Both return `status`. The runtime's also keeps it for cudaGetLastError(). */
 Status driver_leave(const char *name, Status status);

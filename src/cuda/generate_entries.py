@@ -64,7 +64,7 @@ def exported_names(api: Api, include: Path) -> list[str]:
     for name, target in re.findall(rf"#\s*define\s+({api.pattern})[ \t]+(\S+)", text):
         if variant := re.fullmatch(r"__CUDA(?:RT)?_API_(PT..)\((\w+)\)", target):
             names.update([variant[2], f"{variant[2]}_{variant[1].lower()}"])
-        elif re.fullmatch(rf"{name}_v\d+", target):
+        elif re.fullmatch(rf"{name}\w+", target):
             names.add(target)
     return sorted(names)
 
@@ -99,6 +99,30 @@ def wrapper(api: Api, name: str, function: str, definition: tuple[str, str] | No
 def table(api: Api, names: list[str]) -> str:
     rows = "".join(f"    (EntryPoint)enter_{name},\n" for name in names)
     return f"EXPORTED const EntryPoint glassgpu_{api.name}_entries[] = {{\n{rows}}};\n"
+
+
+def versions_table(names: list[str], include: Path) -> str:
+    """The typedefs date each form of a function; the nth form has the suffix _vn."""
+    text = "".join(code_of(path) for path in include.glob("cuda*Typedefs.h"))
+    forms: dict[str, dict[bool, set[int]]] = {}
+    for name, version, suffix in re.findall(r"\*\s*PFN_(\w+?)_v(\d{4,})(_pt..)?\)", text):
+        forms.setdefault(name, {}).setdefault(bool(suffix), set()).add(int(version))
+    rows = []
+    for name, dates in sorted(forms.items()):
+        for number, version in enumerate(sorted(dates.get(False) or dates[True]), 1):
+            symbol = f"{name}_v{number}" if number > 1 else name
+            per_thread = next(
+                (s for s in (f"{symbol}_ptds", f"{symbol}_ptsz") if s in names), symbol
+            )
+            if symbol in names:
+                rows.append(
+                    f'    {{"{name}", {version}, (EntryPoint)enter_{symbol}, '
+                    f"(EntryPoint)enter_{per_thread}}},\n"
+                )
+    return (
+        f"const VersionedEntry versioned_entries[] = {{\n{''.join(rows)}}};\n"
+        f"const size_t versioned_entry_count = {len(rows)};\n"
+    )
 
 
 def jumps(api: Api, names: list[str]) -> str:
@@ -136,7 +160,9 @@ def main(include: Path, output: Path, sources: list[Path]) -> None:
         for source in sources
         for result, name, parameters in DEFINITION.findall(source.read_text())
     }
-    parts = ['#include "cuda/registry.h"\n#include "cuda/runtime.h"\n']
+    parts = [
+        '#include "cuda/entry_points.h"\n#include "cuda/registry.h"\n#include "cuda/runtime.h"\n'
+    ]
     unlisted = set(filter(API_NAME.match, definitions))
     aliases = read_aliases()
     for api in APIS:
@@ -150,6 +176,8 @@ def main(include: Path, output: Path, sources: list[Path]) -> None:
             function = aliases[api.name].get(plain, plain)
             parts.append(wrapper(api, name, function, definitions.get(function)))
         parts.append(table(api, names))
+        if api.name == "driver":
+            parts.append(versions_table(names, include))
         (output / f"{api.library}.S").write_text(jumps(api, names))
     if unlisted:
         sys.exit(f"defined, but in none of NVIDIA's headers: {', '.join(sorted(unlisted))}")

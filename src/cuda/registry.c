@@ -1,6 +1,7 @@
 /* Registration runs before main() in every CUDA program, so it reads no code and starts nothing. */
 #include "cuda/registry.h"
 
+#include "driver/handles.h"
 #include "driver/memory.h"
 
 #include <dlfcn.h>
@@ -164,7 +165,11 @@ static void *look_up(GHashTable **table, const void *key)
 
 LibraryKernel *registry_find_kernel(const void *function)
 {
-    return look_up(&kernels, function);
+    LibraryKernel *kernel = look_up(&kernels, function);
+    if (kernel || driver_is_forked()) {
+        return kernel;
+    }
+    return handle_check(HANDLE_KERNEL, function) == CUDA_SUCCESS ? (void *)function : NULL;
 }
 
 Status registry_find_variable(Context *context, const void *symbol, Range *place)

@@ -4,7 +4,7 @@
 #include "cuda/runtime.h"
 #include "driver/module.h"
 
-/* `function` is a kernel's host stub, or a cudaKernel_t. NULL if it is neither. */
+/* `function` is a kernel's host stub, a cudaKernel_t or a CUfunction. NULL if it is none. */
 LibraryKernel *registry_find_kernel(const void *function);
 
 /* Loads the variable in the context if need be. */

@@ -1,8 +1,13 @@
 #include "cuda/runtime.h"
 
+Status runtime_start(void)
+{
+    return api_is_driver() ? driver_status() : api_start();
+}
+
 Status runtime_device(int ordinal, Device **device)
 {
-    TRY(api_is_driver() ? driver_status() : api_start());
+    TRY(runtime_start());
     return device_get(ordinal, device);
 }
 

@@ -7,6 +7,7 @@
 #include <cuda_runtime_api.h>
 
 /* Each starts the driver if need be. */
+Status runtime_start(void);
 Status runtime_device(int ordinal, Device **device);
 
 /* The thread's context, which may not be active yet. */

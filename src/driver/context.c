@@ -1,6 +1,7 @@
 #include "driver/context.h"
 
 #include "driver/event.h"
+#include "driver/loaded.h"
 #include "driver/memory.h"
 #include "driver/module.h"
 #include "driver/stream.h"
@@ -115,6 +116,18 @@ Status context_synchronize(Context *context)
     return context_poll(context);
 }
 
+void context_collect_modules(Context *context)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&context->lock);
+    g_autoptr(GMutexLocker) module_locker = g_mutex_locker_new(&context->module_lock);
+    for (unsigned i = 0; i < context->channel_count; i++) {
+        if (!fence_passed(channel_fence(context->channels[i]))) {
+            return;
+        }
+    }
+    g_slist_free_full(g_steal_pointer(&context->retired_modules), module_free);
+}
+
 static Status set_malloc_heap(Context *context, size_t size)
 {
     Allocation heap;
@@ -133,6 +146,7 @@ static void tear_down(Context *context)
     context->active = false;
     streams_destroy_all(context);
     events_destroy_all(context);
+    libraries_unload_all(context);
     modules_free_all(context);
     memory_detach(context);
     platform.calls->close_group(context->group);

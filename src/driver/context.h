@@ -58,5 +58,8 @@ Status context_poll(Context *context);
 /* Waits for all that has been submitted, and polls. */
 Status context_synchronize(Context *context);
 
+/* Frees the modules that have been unloaded, unless that would mean waiting. */
+void context_collect_modules(Context *context);
+
 Status context_get_limit(const Context *context, int limit, size_t *value);
 Status context_set_limit(Context *context, int limit, size_t value);

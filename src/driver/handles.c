@@ -31,13 +31,15 @@ Status handle_remove(HandleKind kind, const void *object)
 
 void handles_destroy_all(HandleKind kind, const Context *owner, GDestroyNotify destroy)
 {
+    /* They are destroyed after the lock is released, since they may hold handles themselves. */
+    g_autoptr(GPtrArray) doomed = g_ptr_array_new_with_free_func(destroy);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, table_of(kind));
     for (void *object, *its_owner; g_hash_table_iter_next(&iterator, &object, &its_owner);) {
         if (its_owner == owner) {
             g_hash_table_iter_remove(&iterator);
-            destroy(object);
+            g_ptr_array_add(doomed, object);
         }
     }
 }

@@ -4,6 +4,9 @@
 #include "driver/driver.h"
 
 typedef enum {
+    HANDLE_LIBRARY,
+    HANDLE_KERNEL,
+    HANDLE_LINK,
     HANDLE_STREAM,
     HANDLE_EVENT,
     HANDLE_KIND_COUNT,

@@ -1,7 +1,8 @@
 #include "driver/library.h"
 
-#include "binary/image.h"
+#include "binary/bundle.h"
 #include "driver/contexts.h"
+#include "driver/handles.h"
 #include "driver/memory.h"
 #include "driver/module.h"
 
@@ -17,10 +18,12 @@ Library *library_new(const char *name, const void *image, const void *const *par
 /* Managed variables stay: a static destructor may read one after its module has gone. */
 void library_free(Library *library)
 {
-    FOR_EACH_CONTEXT(context)
-    {
+    FOR_EACH_CONTEXT (context) {
         module_retire(context, library);
     }
+    handle_remove(HANDLE_LIBRARY, library);
+    g_clear_pointer(&library->kernels, g_hash_table_destroy);
+    g_clear_pointer(&library->copy, g_bytes_unref);
     g_clear_pointer(&library->variable_numbers, g_hash_table_destroy);
     g_clear_pointer(&library->ptx, ptx_module_free);
     g_free(library->managed);
@@ -42,8 +45,7 @@ Status status_of_ptx_error(const GError *error)
 }
 
 /* A linked program's parts may include some with no PTX, such as the device runtime's. */
-static Status find_sources(const Library *library, GArray *sources, GPtrArray *texts,
-                           GError **error)
+static Status find_sources(const Library *library, GArray *modules, GError **error)
 {
     const void *const whole[] = {library->image, NULL};
     g_autoptr(GError) cause = NULL;
@@ -53,15 +55,14 @@ static Status find_sources(const Library *library, GArray *sources, GPtrArray *t
         g_clear_error(&cause);
         if (image_find_ptx(*part, IMAGE_SIZE_UNKNOWN, platform.gpu->compute_capability, &ptx,
                            &cause)) {
-            PtxSource source = {library->name, g_bytes_get_data(ptx.text, NULL), ptx.no_fuse};
-            g_array_append_val(sources, source);
-            g_ptr_array_add(texts, ptx.text);
+            bundle_split(&ptx, modules);
+            g_bytes_unref(ptx.text);
         } else if (cause->code != ERROR_UNSUPPORTED) {
             g_propagate_error(error, g_steal_pointer(&cause));
             return CUDA_ERROR_INVALID_IMAGE;
         }
     }
-    if (!sources->len) {
+    if (!modules->len) {
         g_propagate_error(error, g_steal_pointer(&cause));
         return CUDA_ERROR_NO_BINARY_FOR_GPU;
     }
@@ -71,8 +72,14 @@ static Status find_sources(const Library *library, GArray *sources, GPtrArray *t
 static Status parse(Library *library, GError **error)
 {
     g_autoptr(GArray) sources = g_array_new(FALSE, FALSE, sizeof(PtxSource));
-    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-    TRY(find_sources(library, sources, texts, error));
+    g_autoptr(GArray) modules = bundle_modules_new();
+    TRY(find_sources(library, modules, error));
+    for (unsigned i = 0; i < modules->len; i++) {
+        const ImagePtx *module = &g_array_index(modules, ImagePtx, i);
+        PtxSource source = {library->name, g_bytes_get_data(module->text, NULL),
+                            module->no_fuse || library->no_fuse};
+        g_array_append_val(sources, source);
+    }
     library->ptx = ptx_module_parse((const PtxSource *)sources->data, sources->len, error);
     if (!library->ptx) {
         return status_of_ptx_error(*error);

@@ -8,13 +8,17 @@ typedef struct {
     char *name;               /* stands for its PTX in messages */
     const void *image;        /* a fatbin, a cubin or PTX text */
     const void *const *parts; /* the fatbins that `image` was linked from, up to a NULL; or NULL */
+    GBytes *copy;             /* holds `image`, if the program may unload the library */
+    Context *home;            /* a CUmodule serves only this context */
+    bool no_fuse;
 
-    GMutex lock; /* guards the rest until `ptx` is set, and `managed` for good */
+    GMutex lock; /* guards the rest until `ptx` is set, and `managed` and `kernels` for good */
     PtxModule *ptx;
     Status failure;
     char *cause;
     GHashTable *variable_numbers; /* by name, counted from 1 */
     uint64_t *managed;            /* by variable: every context shares a managed one */
+    GHashTable *kernels;          /* those that the program has asked for by name */
 } Library;
 
 /* The images must last as long as the library. */

@@ -114,6 +114,7 @@ static Status load_variables(Module *module, Library *library)
 /* The caller holds the context's module lock. */
 static Status module_get(Context *context, Library *library, Module **module)
 {
+    TRY(status_unless(!library->home || library->home == context, CUDA_ERROR_INVALID_HANDLE));
     if (!context->modules) {
         context->modules = g_hash_table_new_full(NULL, NULL, NULL, module_free);
     }
@@ -217,6 +218,14 @@ Status function_get(Context *context, LibraryKernel *kernel, Function **function
     }
     *function = load_function(module, kernel, program);
     return CUDA_SUCCESS;
+}
+
+bool function_is_loaded(Context *context, const LibraryKernel *kernel)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&context->module_lock);
+    const Module *module =
+        context->modules ? g_hash_table_lookup(context->modules, kernel->library) : NULL;
+    return module && g_hash_table_contains(module->functions, kernel);
 }
 
 Status variable_get(Context *context, Library *library, const char *name, Range *place)

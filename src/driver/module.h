@@ -30,6 +30,8 @@ typedef struct {
 Status function_get(Context *context, LibraryKernel *kernel, Function **function);
 Status variable_get(Context *context, Library *library, const char *name, Range *place);
 
+bool function_is_loaded(Context *context, const LibraryKernel *kernel);
+
 /* `attribute` is a CUfunction_attribute. */
 Status function_set_attribute(Function *function, int attribute, int value);
 Occupancy function_occupancy(const Function *function, uint32_t threads, size_t dynamic_shared);

@@ -3,6 +3,7 @@ add_library(glassgpu-stub MODULE
   audit.c
   first_call.S
   libc.c
+  line_info.c
   static_tls.c
   stub.c
   takeover.c

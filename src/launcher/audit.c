@@ -3,6 +3,7 @@
  * hears of each object before any of that object's code runs, can overrule an RPATH or a full
  * path, and is invisible to the program's own symbols, sanitizers included.
  */
+#include "launcher/line_info.h"
 #include "launcher/static_tls.h"
 #include "launcher/stub.h"
 #include "launcher/takeover.h"
@@ -166,6 +167,7 @@ EXPORTED unsigned la_objopen(struct link_map *map, Lmid_t lmid, uintptr_t *cooki
         if (lmid == LM_ID_BASE && strcmp(stub_file_name(map->l_name), "libc.so.6") == 0) {
             takeover_use_libc(&file, map->l_addr);
         }
+        ask_for_line_info(&file, map->l_addr, map->l_name);
         if (holds_current_runtime(&file, map)) {
             take_over_runtime(&file, map->l_addr, name_of(map));
             *cookie |= EXAMINED;
