@@ -51,7 +51,10 @@ static void count(Npu *npu, const Claim *claim, int change)
     claim->frame->output_claims += claim->use == USE_OUTPUT ? change : 0;
     if (claim->table) {
         claim->table->claims += change;
-        claim->table->table_claims += change;
+        if (!claim->table->entry_claims) {
+            claim->table->entry_claims = g_new0(uint32_t, TABLE_ENTRIES);
+        }
+        claim->table->entry_claims[claim->page / NPU_PAGE % TABLE_ENTRIES] += change;
     }
 }
 

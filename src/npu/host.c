@@ -48,6 +48,7 @@ void npu_host_clear(Npu *npu)
         if (frame->cpu) {
             drop_storage(npu, frame);
         }
+        g_free(frame->entry_claims);
     }
     g_free(npu->host.frames);
     g_hash_table_unref(npu->host.iommu);
@@ -119,11 +120,16 @@ bool npu_frame_dirty(const Frame *frame, uint32_t start, uint32_t size)
     return frame->synced && memcmp(frame->cpu + start, frame->synced + start, size) != 0;
 }
 
-static void table_changed(Npu *npu, const Frame *frame)
+/* Whether the CPU has put another value, or may have, in an entry that submitted work needs. */
+static bool changes_claimed_entry(const Frame *frame, uint32_t start, uint32_t size)
 {
-    if (frame->table_claims) {
-        npu_claims_verify_all(npu, NULL);
+    for (uint32_t entry = start / 8; frame->entry_claims && entry * 8 < start + size; entry++) {
+        if (frame->entry_claims[entry] &&
+            (!frame->synced || npu_frame_dirty(frame, entry * 8, 8))) {
+            return true;
+        }
     }
+    return false;
 }
 
 void npu_host_flush(Npu *npu, uint64_t address, uint32_t size)
@@ -133,13 +139,17 @@ void npu_host_flush(Npu *npu, uint64_t address, uint32_t size)
     if (!frame->synced) {
         return;
     }
+    bool disturbs = false;
     for (uint32_t line = start - start % CACHE_LINE; line < start + size; line += CACHE_LINE) {
         if (line_dirty(frame, line)) {
+            disturbs |= changes_claimed_entry(frame, line, CACHE_LINE);
             memcpy(frame->ram + line, frame->cpu + line, CACHE_LINE);
             memcpy(frame->synced + line, frame->cpu + line, CACHE_LINE);
         }
     }
-    table_changed(npu, frame);
+    if (disturbs) {
+        npu_claims_verify_all(npu, NULL);
+    }
 }
 
 static void refresh_clean_lines(Frame *frame, uint32_t start, uint32_t size)
@@ -178,7 +188,9 @@ void npu_host_write(Npu *npu, uint64_t address, const void *bytes, uint32_t size
 {
     Frame *frame = frame_at(npu, address);
     memcpy(frame->cpu + address % NPU_PAGE, bytes, size);
-    table_changed(npu, frame);
+    if (changes_claimed_entry(frame, address % NPU_PAGE, size)) {
+        npu_claims_verify_all(npu, NULL);
+    }
 }
 
 uint64_t npu_host_map(Npu *npu, uint64_t address)

@@ -10,6 +10,7 @@
 
 enum {
     SLOT_COUNT = 8192,
+    TABLE_ENTRIES = 512,
     VECTOR_COUNT = 128,
     UNIT_COUNT = 15,
     FRAME_COUNT = NPU_HOST_BYTES / NPU_PAGE,
@@ -97,7 +98,8 @@ typedef struct {
     uint8_t *synced; /* `cpu` as of each line's last sync; NULL unless cached */
     FrameState state;
     uint32_t mappings;
-    uint32_t claims, table_claims, output_claims;
+    uint32_t claims, output_claims;
+    uint32_t *entry_claims; /* for each entry, once it has served as a second-level table */
 } Frame;
 
 typedef struct {

@@ -32,7 +32,7 @@ void npu_write_slot(Npu *npu, uint32_t slot, uint64_t entry)
 
 static uint32_t second_level_offset(uint64_t address)
 {
-    return address / NPU_PAGE % 512 * sizeof(uint64_t);
+    return address / NPU_PAGE % TABLE_ENTRIES * sizeof(uint64_t);
 }
 
 static void follow(Npu *npu, Walk *walk, uint64_t entry)

@@ -369,6 +369,20 @@ class Mistakes(h.NpuTest):
                         self.assertEqual(finding["register"], register)
                         self.assertRegex(finding["message"], r"\w\. Mend: \w|\)\. Mend: \w")
 
+    def test_a_second_level_entry_is_caught_as_it_is_cleared(self):
+        for kind in ("", "cached"):
+            driver = self.opened()
+            table = driver.pages[driver.table(FAR, kind)]
+            driver.map(FAR)
+            driver.ask("flush", table, 4096)
+            driver.submit(h.copy(FAR))
+            driver.entry(FAR, 0)
+            if kind:
+                driver.ask("flush", table, 4096)
+            deed = driver.line
+            driver.step()
+            self.assertEqual(self.assert_kinds(driver, "unmapped-in-use")[0]["line"], deed)
+
     def test_a_finding_has_the_line_of_the_deed(self):
         driver = self.opened()
         driver.submit(h.copy(0x9000))
