@@ -4,6 +4,7 @@ set(sources
   runtime_launch.c runtime_memory.c runtime_properties.c runtime_stream.c)
 list(APPEND sources driver_context.c driver_copy.c driver_launch.c driver_link.c driver_memory.c
      entry_points.c jit_options.c modules.c)
+list(APPEND sources driver_array.c runtime_array.c runtime_texture.c)
 
 add_custom_command(OUTPUT entries.c error_names.inc libcudart.S libcuda.S
   COMMAND Python3::Interpreter -B generate_entries.py ${GLASSGPU_CUDA_INCLUDE_DIR}

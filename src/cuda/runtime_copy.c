@@ -1,5 +1,6 @@
 /* The runtime API: copies and fills. */
 #include "cuda/registry.h"
+#include "cuda/runtime_array.h"
 #include "driver/transfer.h"
 
 /* When a call does its work: in a stream, or as the synchronous form does in the null stream. */
@@ -102,11 +103,11 @@ static Box box_of(struct cudaExtent extent)
 static Status copy_3d(const struct cudaMemcpy3DParms *what, When when)
 {
     REQUIRE(what);
-    if (what->dstArray || what->srcArray) {
-        return not_supported("a copy to or from a CUDA array");
-    }
-    return copy(slices_at(what->dstPtr, what->dstPos), slices_at(what->srcPtr, what->srcPos),
-                box_of(what->extent), what->kind, when);
+    Operand target = slices_at(what->dstPtr, what->dstPos);
+    Operand source = slices_at(what->srcPtr, what->srcPos);
+    Box box;
+    TRY(runtime_array_sides(what, &target, &source, &box));
+    return copy(target, source, box, what->kind, when);
 }
 
 cudaError_t cudaMemcpy3D(const struct cudaMemcpy3DParms *what)

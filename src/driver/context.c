@@ -1,5 +1,6 @@
 #include "driver/context.h"
 
+#include "driver/array.h"
 #include "driver/event.h"
 #include "driver/loaded.h"
 #include "driver/memory.h"
@@ -148,6 +149,7 @@ static void tear_down(Context *context)
     events_destroy_all(context);
     libraries_unload_all(context);
     modules_free_all(context);
+    arrays_destroy_all(context);
     memory_detach(context);
     platform.calls->close_group(context->group);
     while (context->channel_count) {

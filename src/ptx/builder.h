@@ -76,5 +76,6 @@ typedef void Rule(Builder *builder);
 Rule lower_half_setp, lower_half_set, lower_half_reduction, lower_from_half, lower_cvt_pack;
 Rule lower_ldmatrix, lower_movmatrix, lower_mma, lower_wmma_mma, lower_wmma_access;
 Rule lower_video;
+Rule lower_texture, lower_texture_query, lower_surface;
 Rule lower_async_copy, lower_mbarrier_init, lower_mbarrier_update, lower_mbarrier_wait,
     lower_mbarrier_count;

@@ -1,0 +1,119 @@
+#include "exec/descriptor.h"
+
+#include <inttypes.h>
+
+enum {
+    MOST_RESULTS = 4,
+};
+
+static bool is_one_two_or_four(unsigned count)
+{
+    return count == 1 || count == 2 || count == 4;
+}
+
+/* Only what the arithmetic relies on: each texel's address is checked when it is used. */
+static bool is_sound(const TextureDescriptor *descriptor, uint32_t tag)
+{
+    const Image *image = &descriptor->image;
+    uint32_t sizes =
+        (image->size[0] - 1) | (image->size[1] - 1) | (image->size[2] - 1) | (image->layers - 1);
+    return descriptor->tag == tag && sizes < MAX_TEXTURE_SIZE && image->dimensions - 1U < 3 &&
+           descriptor->levels - 1U < MAX_TEXTURE_LEVELS && is_one_two_or_four(image->channels) &&
+           is_one_two_or_four(image->channel_bytes);
+}
+
+static bool read_descriptor(ObjectUse *use, uint64_t handle)
+{
+    Block *block = use->warp->block;
+    Span *cached = &block->tlb[4 * use->step->pc % TLB_ENTRIES];
+    if (handle % DESCRIPTOR_ALIGNMENT) {
+        return false;
+    }
+    if (handle - cached->address >= cached->size) {
+        Span span;
+        if (!address_space_find(block->launch->memory, handle, &span)) {
+            return false;
+        }
+        *cached = span;
+    }
+    memcpy(&use->descriptor, cached->host + (handle - cached->address), sizeof use->descriptor);
+    return is_sound(&use->descriptor, use->form.surface ? DESCRIPTOR_SURFACE : DESCRIPTOR_TEXTURE);
+}
+
+VECTORISED static bool run_each_handle(Warp *warp, const Step *step, ObjectHandler *handler)
+{
+    const uint64_t *handles = warp_source(warp, step, SOURCE_HANDLE);
+    Lanes results[MOST_RESULTS];
+    ObjectUse use;
+    use.warp = warp;
+    use.step = step;
+    use.form.offset = step->inst.offset;
+    for (uint32_t rest = warp->active; rest; rest &= ~use.lanes) {
+        unsigned first = __builtin_ctz(rest);
+        uint32_t same = 0;
+        FOR_EACH_LANE (lane) {
+            same |= (uint32_t)(handles[lane] == handles[first]) << lane;
+        }
+        use.lanes = same & rest;
+        if (!read_descriptor(&use, handles[first])) {
+            return warp_fault(warp, step, first, FAULT_ILLEGAL_ADDRESS, handles[first],
+                              "%#" PRIx64 " is not a %s object, or was destroyed", handles[first],
+                              use.form.surface ? "surface" : "texture");
+        }
+        if (!handler(&use, results)) {
+            return false;
+        }
+    }
+    for (unsigned r = 0; r < step->inst.result_count; r++) {
+        lanes_commit(warp_operand(warp, step, r), &results[r], step->inst.operands[r].class,
+                     warp->active);
+    }
+    return true;
+}
+
+bool run_on_objects(Warp *warp, const Step *step, ObjectHandler *handler)
+{
+    return run_each_handle(warp, step, handler);
+}
+
+static uint32_t answer(const TextureDescriptor *descriptor, TextureQuery query, uint32_t level)
+{
+    /* PTX numbers the modes wrap, mirror, clamp_ogl, clamp_to_edge, clamp_to_border. */
+    static const uint8_t ptx_modes[] = {
+        [ADDRESS_WRAP] = 0, [ADDRESS_MIRROR] = 1, [ADDRESS_CLAMP] = 3, [ADDRESS_BORDER] = 4};
+    uint32_t flags = descriptor->flags;
+    uint32_t layers = descriptor->image.layers / (flags & TEXTURE_CUBE ? CUBE_FACES : 1);
+    switch (query) {
+    case QUERY_WIDTH ... QUERY_DEPTH:
+        return image_level(descriptor->image, MIN(level, descriptor->levels - 1U)).size[query];
+    case QUERY_LAYERS:
+        return flags & TEXTURE_LAYERED ? layers : 0;
+    case QUERY_NORMALISED:
+        return (flags & TEXTURE_NORMALISED) != 0;
+    case QUERY_LEVELS:
+        return flags & TEXTURE_MIPMAPPED ? descriptor->levels : 0;
+    case QUERY_FILTER:
+        return (flags & TEXTURE_FILTERED) != 0;
+    case QUERY_ADDRESS_MODE_X ... QUERY_ADDRESS_MODE_Z:
+        return ptx_modes[descriptor->address_modes[query - QUERY_ADDRESS_MODE_X] % 4];
+    case QUERY_SIGNED:
+        return descriptor->kind == TEXEL_SIGNED;
+    default:
+        return 0; /* CUDA has no multisampled texture, and no surface over linear memory */
+    }
+}
+
+static bool answer_lanes(const ObjectUse *use, Lanes *results)
+{
+    FOR_EACH_LANE_IN (lane, use->lanes) {
+        results->narrow[lane] = answer(&use->descriptor, use->form.query, use_source(use, 1)[lane]);
+    }
+    return true;
+}
+
+static bool query(Warp *warp, const Step *step)
+{
+    return run_on_objects(warp, step, answer_lanes);
+}
+
+FAMILY(descriptor, BIND_HANDLER(TEXTURE_QUERY, query));
