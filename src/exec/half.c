@@ -158,12 +158,8 @@ static bool atomic_add(Warp *warp, const Step *step)
     X(, multiply_add, HFMA, "t=ttt", type, ) X(_max, extreme, HMAX, "t=tt", type, )
 #define ONLY_F16(X, type) \
     BOTH_FORMATS(X, type) X(, subtract, HSUB, "t=tt", type, ) X(, relate, HRELATE, "u=tt", type, )
-#ifdef __clang_analyzer__
-#define FAST_FORMS(X) /* it would spend long on the same functions again */
-#else
 #define FAST_FORMS(X) \
     ONLY_F16(X, F16) ONLY_F16(X, F16X2) BOTH_FORMATS(X, BF16) BOTH_FORMATS(X, BF16X2)
-#endif
 
 FAST_FORMS(DEFINE_FAST_FORM)
 

@@ -6,8 +6,6 @@
 
 #include "support/check.h"
 
-#pragma nv_diag_suppress static_var_with_dynamic_init
-
 namespace cg = cooperative_groups;
 typedef cuda::barrier<cuda::thread_scope_block> Barrier;
 
@@ -21,6 +19,13 @@ enum {
 static __device__ u32 in_shared(const void *pointer)
 {
     return __cvta_generic_to_shared(pointer);
+}
+
+// Shared memory runs no constructor, and clang refuses a variable that has one.
+template <class T> __device__ T &unconstructed()
+{
+    __shared__ u64 storage[(sizeof(T) + 7) / 8];
+    return *reinterpret_cast<T *>(storage);
 }
 
 // Each thread fills 64 bytes. An ignored source, or one of no bytes, may be anywhere.
@@ -87,7 +92,7 @@ __global__ void one_threads_barrier(u32 *answers)
 // Each round passes every value one thread down, so all lanes and warps must wait for each other.
 __global__ void rotate(u32 *out)
 {
-    __shared__ Barrier barrier;
+    Barrier &barrier = unconstructed<Barrier>();
     __shared__ u32 values[THREADS];
     if (ID == 0) {
         init(&barrier, THREADS);
@@ -116,7 +121,7 @@ __global__ void rotate(u32 *out)
 
 __global__ void copy_with_barrier(const u32 *from, u32 *out)
 {
-    __shared__ Barrier barrier;
+    Barrier &barrier = unconstructed<Barrier>();
     __shared__ __align__(16) u32 values[THREADS];
     cg::thread_block block = cg::this_thread_block();
     if (ID == 0) {
@@ -135,7 +140,7 @@ __global__ void copy_with_barrier(const u32 *from, u32 *out)
 // The first 48 threads, which end in the middle of a warp, fetch for the others.
 __global__ void produce_and_consume(const u32 *from, u32 *out)
 {
-    __shared__ cuda::pipeline_shared_state<cuda::thread_scope_block, 2> state;
+    auto &state = unconstructed<cuda::pipeline_shared_state<cuda::thread_scope_block, 2>>();
     __shared__ uint2 stages[2][THREADS / 2];
     auto pipeline = cuda::make_pipeline(cg::this_thread_block(), &state, THREADS / 2);
     u32 sum = 0;
