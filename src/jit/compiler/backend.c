@@ -5,6 +5,7 @@
 #include "jit/protocol.h"
 
 #include <llvm-c/Analysis.h>
+#include <llvm-c/Support.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <string.h>
@@ -13,7 +14,7 @@
 static const char passes[] =
     "function(mem2reg,simplifycfg,early-cse<memssa>,sccp,instcombine<no-verify-fixpoint>,"
     "correlated-propagation,simplifycfg,early-cse<memssa>,instcombine<no-verify-fixpoint>,"
-    "loop-mssa(licm),adce,simplifycfg)";
+    "adce,simplifycfg)";
 
 /* Older levels of the architecture, for which COMPILER_CPU_VARIABLE can ask. */
 static const struct {
@@ -52,6 +53,9 @@ static LLVMTargetMachineRef create_machine(Target *target, GError **error)
              COMPILER_CPU_VARIABLE);
         return NULL;
     }
+    /* Or the slow ways' vectors would be made ahead of every loop. */
+    const char *options[] = {COMPILER_NAME, "-disable-hoisting-to-hotter-blocks=all", getenv("XOPT")};
+    LLVMParseCommandLineOptions(G_N_ELEMENTS(options) - !getenv("XOPT"), options, NULL);
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();

@@ -33,6 +33,7 @@ typedef struct {
     unsigned groups;
     Ref offsets[MAX_GROUPS];
     const int64_t *steps;
+    int64_t displacement; /* kept apart, so that x86 can fold it into its addresses */
 } Layout;
 
 /* The bytes that some lanes reach, from their group's offset. */
@@ -98,7 +99,7 @@ static Ref part_pointer(Emitter *e, const Site *site, const Layout *layout, unsi
                         unsigned part, int64_t step)
 {
     return byte_offset(
-        e, byte_offset(e, site->host, layout->offsets[part * layout->groups / parts]), i64(step));
+        e, byte_offset(e, site->host, layout->offsets[part * layout->groups / parts]), i64(step + layout->displacement));
 }
 
 /* Inactive lanes count too, so a load that passes needs no mask. */
@@ -114,7 +115,7 @@ static Ref layout_fits(Emitter *e, const Site *site, const Layout *layout)
             whole.end = MAX(whole.end,
                             own.first + (int64_t)(padded_length(site, own) * site->element_bytes));
         }
-        Ref first = BUILD(Add, layout->offsets[g], i64(whole.first));
+        Ref first = BUILD(Add, layout->offsets[g], i64(whole.first + layout->displacement));
         Ref room = INTRINSIC("llvm.usub.sat", site->size, i64(whole.end - whole.first - 1));
         fits = BUILD(And, fits, BUILD(ICmp, LLVMIntULT, first, room));
     }
@@ -129,10 +130,7 @@ static Ref is_aligned(Emitter *e, const Site *site, Ref offset)
 
 static Ref layout_is_aligned(Emitter *e, const Site *site, const Layout *layout)
 {
-    Ref all = layout->offsets[0];
-    for (unsigned g = 1; g < layout->groups; g++) {
-        all = BUILD(Or, all, layout->offsets[g]);
-    }
+    Ref all = i64(0); for (unsigned g = 0; g < layout->groups; g++) { all = BUILD(Or, all, BUILD(Add, layout->offsets[g], i64(layout->displacement))); }
     return is_aligned(e, site, all);
 }
 
@@ -140,11 +138,11 @@ static Ref layout_pointers(Emitter *e, const Site *site, const Layout *layout)
 {
     Ref steps = constant_lanes(I32, layout->steps, WARP_SIZE);
     if (layout->groups == 1) {
-        return byte_offset(e, byte_offset(e, site->host, layout->offsets[0]), steps);
+        return byte_offset(e, part_pointer(e, site, layout, 1, 0, 0), steps);
     }
     Value bases = {.shape = shape_regroup(shape_uniform(64), layout->groups), .class = CLASS_64};
     for (unsigned g = 0; g < layout->groups; g++) {
-        bases.bases[g] = layout->offsets[g];
+        bases.bases[g] = BUILD(Add, layout->offsets[g], i64(layout->displacement));
     }
     return byte_offset(e, site->host,
                        BUILD(Add, value_lanes(e, &bases), resize(e, steps, 64, true)));
@@ -254,9 +252,7 @@ static void access_layout(Emitter *e, Site *site, const Layout *layout)
 }
 
 /* Of lanes that write one address, the highest wins. */
-static void access_one_address(Emitter *e, Site *site, Ref offset)
-{
-    Ref pointer = byte_offset(e, site->host, offset);
+static void access_one_address(Emitter *e, Site *site, Ref pointer) {
     Ref loaded[MAX_ELEMENTS];
     for (unsigned i = 0; i < site->elements; i++) {
         if (site->inst->op == OP_STORE) {
@@ -286,10 +282,9 @@ static bool is_always_there(const Emitter *e, const Site *site, const Shape *add
 static void access_affine(Emitter *e, Site *site, const Value *address)
 {
     const Shape *shape = &address->shape;
-    Layout layout = {.groups = shape->groups, .steps = shape->pattern};
+    Layout layout = {.groups = shape->groups, .steps = shape->pattern, .displacement = site->inst->offset};
     for (unsigned g = 0; g < shape->groups; g++) {
-        Ref base = BUILD(Sub, resize(e, address->bases[g], 64, true), site->start);
-        layout.offsets[g] = BUILD(Add, base, i64(site->inst->offset));
+        layout.offsets[g] = BUILD(Sub, resize(e, address->bases[g], 64, true), site->start);
     }
     Ref safe =
         is_always_there(e, site, shape) ? LLVMConstAllOnes(I1) : layout_fits(e, site, &layout);
@@ -299,7 +294,7 @@ static void access_affine(Emitter *e, Site *site, const Value *address)
     }
     expect_or_go_to(e, BUILD(And, safe, value_does_not_wrap(e, address)), site->detour.slow);
     if (shape_is_uniform(shape)) {
-        access_one_address(e, site, layout.offsets[0]);
+        access_one_address(e, site, part_pointer(e, site, &layout, 1, 0, 0));
     } else {
         access_layout(e, site, &layout);
     }
