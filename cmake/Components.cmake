@@ -35,7 +35,8 @@ endfunction()
 # glassgpu_script_test(NAME FILE): a Python unittest file, with the command's path in $GLASSGPU.
 function(glassgpu_script_test name file)
   add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${file} ${ARGN})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600
+    FAIL_REGULAR_EXPRESSION "stays on the interpreter" ENVIRONMENT
     "GLASSGPU=${GLASSGPU_BIN_DIR}/glassgpu;GLASSGPU_BUILD=${PROJECT_BINARY_DIR};XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache")
 endfunction()
 

@@ -68,6 +68,7 @@ function(glassgpu_cuda_test test)
     add_test(NAME ${test}/${engine}
       COMMAND ${GLASSGPU_BIN_DIR}/glassgpu run --engine ${engine} ${arg_OPTIONS} ${program} ${arg_ARGS})
     set_tests_properties(${test}/${engine} PROPERTIES TIMEOUT 300
+      FAIL_REGULAR_EXPRESSION "stays on the interpreter"
       ENVIRONMENT "XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache")
     if(arg_EXPECT)
       set_tests_properties(${test}/${engine} PROPERTIES PASS_REGULAR_EXPRESSION "${arg_EXPECT}")

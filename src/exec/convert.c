@@ -77,7 +77,7 @@ MEANING(between_floats)
     }
     double value = to_whole(inst, float_source(inst, inst->source_type, a));
     if (!is_f32(inst)) {
-        return f64_result(inst, value);
+        return f64_result(inst, isnan(value) ? as_f64(f64_bits(value) | F64_QUIET) : value);
     }
     bool keeps_nan = !same_width && isnan(value) && !(inst->flags & FLAG_SAT);
     return keeps_nan ? f32_bits((float)value) : f32_result(inst, (float)value);

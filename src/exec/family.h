@@ -20,13 +20,13 @@ typedef struct {
     size_t count;
 } Family;
 
-#define EXEC_FAMILIES(X)                                                                          \
-    X(integer)                                                                                    \
-    X(bits)                                                                                       \
-    X(floating)                                                                                   \
-    X(approximate)                                                                                \
-    X(convert) X(special) X(load_store) X(atomic) X(collective) X(barrier) X(control) X(services) \
-        X(half) X(half_convert) X(mbarrier) X(matrix) X(video) X(descriptor) X(texture) X(surface)
+/* clang-format off */
+#define EXEC_FAMILIES(X) \
+    X(integer) X(bits) X(floating) X(approximate) X(convert) X(special) \
+    X(load_store) X(atomic) X(collective) X(barrier) X(control) X(services) \
+    X(half) X(half_convert) X(mbarrier) X(matrix) X(video) X(descriptor) \
+    X(texture) X(surface)
+/* clang-format on */
 
 #define X(name) extern const Family name##_family;
 EXEC_FAMILIES(X)

@@ -69,14 +69,11 @@ static void prepare_grid(Machine *machine, Job *job)
     Kernel *kernel = job->program->kernel;
     OBSERVE(EVENT_GRID_BEGIN, channel->token,
             .grid = {kernel_info(kernel)->name, channel->compute.qmd, &job->launch, 0, job->units});
-    g_autoptr(GError) error = NULL;
     leave_scheduler(machine, job->unit_nanoseconds);
-    bool ready = kernel_begin_launch(kernel, &job->launch, &error);
+    kernel_begin_launch(kernel, &job->launch);
     enter_scheduler(machine);
-    job->prepared = ready;
-    if (!ready) {
-        group_stop(channel->group, NOTICE_BAD_PROGRAM, error->code, error->message);
-    } else if (machine->settings.timeout_seconds > 0) {
+    job->prepared = true;
+    if (machine->settings.timeout_seconds > 0) {
         job->deadline = clock_nanoseconds() + (uint64_t)(machine->settings.timeout_seconds * 1e9);
     }
 }

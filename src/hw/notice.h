@@ -12,7 +12,6 @@ typedef enum {
     NOTICE_FAULT, /* `detail` is a FaultKind */
     NOTICE_TIMEOUT,
     NOTICE_BAD_COMMAND,
-    NOTICE_BAD_PROGRAM, /* the engine could not make the kernel ready */
 } NoticeKind;
 
 typedef struct {

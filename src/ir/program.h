@@ -2,7 +2,7 @@
  * A kernel and all that it calls, as one graph of blocks over virtual registers.
  *
  * There are no calls for an engine to make: arguments and return addresses travel through local
- * memory, a call is a jump and a return is a switch. Guarded instructions have become branches.
+ * memory, a call is a jump and a return is a switch. Guards have become selections and branches.
  * The order of the blocks is the order of execution: of a warp's lanes, those in the earliest
  * block always go next, so that lanes which have parted meet again as soon as they can.
  */

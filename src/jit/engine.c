@@ -26,6 +26,7 @@ typedef enum {
 /* A kernel for one block shape. The thread that compiles it keeps it alive. */
 typedef struct {
     GMutex lock;
+    GCond settled;
     uint32_t block[3];
     char *name;
     bool verbose;
@@ -50,6 +51,7 @@ static void clear_variant(gpointer data)
     g_clear_pointer(&variant->request, g_bytes_unref);
     g_ptr_array_unref(variant->launches);
     g_free(variant->name);
+    g_cond_clear(&variant->settled);
     g_mutex_clear(&variant->lock);
 }
 
@@ -101,32 +103,32 @@ static void look_in_cache(const Kernel *kernel, Variant *variant)
     }
 }
 
-static char *time_since(int64_t start)
+/* Both engines give the same results, so a kernel that cannot be compiled still runs. */
+static void compile(Variant *variant)
 {
-    return g_strdup_printf("in %.0f ms", (double)(g_get_monotonic_time() - start) / 1000);
-}
-
-static gpointer compile_in_background(gpointer data)
-{
-    /* One compiler at a time, since the workers want the other cores. */
-    static GMutex turn;
-    Variant *variant = data;
     NativeCode code;
     g_autoptr(GError) error = NULL;
-    g_mutex_lock(&turn);
     int64_t start = g_get_monotonic_time();
     bool compiled = native_code_compile(&code, variant->request, &error);
-    g_mutex_unlock(&turn);
-
-    g_autofree char *how = time_since(start);
-    g_mutex_lock(&variant->lock);
+    g_autofree char *how =
+        g_strdup_printf("in %.0f ms", (double)(g_get_monotonic_time() - start) / 1000);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&variant->lock);
     if (compiled) {
         publish(variant, &code, how);
     } else {
         variant->stage = STAGE_SETTLED;
         tell_user("%s stays on the interpreter: %s", variant->name, error->message);
     }
-    g_mutex_unlock(&variant->lock);
+    g_cond_broadcast(&variant->settled);
+}
+
+static gpointer compile_in_background(gpointer variant)
+{
+    /* One compiler at a time, since the workers want the other cores. */
+    static GMutex turn;
+    g_mutex_lock(&turn);
+    compile(variant);
+    g_mutex_unlock(&turn);
     release_variant(variant);
     return NULL;
 }
@@ -191,43 +193,37 @@ const KernelInfo *kernel_info(const Kernel *kernel)
     return &kernel->executable->program->info;
 }
 
-static bool compile_now(const Kernel *kernel, Variant *variant, GError **error)
+/* Needs the variant's lock. */
+static void compile_and_wait(const Kernel *kernel, Variant *variant)
 {
-    int64_t start = g_get_monotonic_time();
     if (variant->stage == STAGE_COLD) {
         look_in_cache(kernel, variant);
     }
-    NativeCode code;
-    if (variant->stage == STAGE_SETTLED) {
-        return true;
+    if (variant->stage == STAGE_NOT_CACHED) {
+        start_compiling(variant);
     }
-    if (!native_code_compile(&code, variant->request, error)) {
-        g_prefix_error(error, "%s: ", variant->name);
-        return false;
+    while (variant->stage == STAGE_BUSY) {
+        g_cond_wait(&variant->settled, &variant->lock);
     }
-    g_autofree char *how = time_since(start);
-    publish(variant, &code, how);
-    return true;
 }
 
-bool kernel_begin_launch(Kernel *kernel, Launch *launch, GError **error)
+void kernel_begin_launch(Kernel *kernel, Launch *launch)
 {
     launch->executable = kernel->executable;
     atomic_store_explicit(&launch->compiled, NULL, memory_order_relaxed);
     if (kernel->settings.engine == ENGINE_INTERP || launch->hooks) {
-        return true;
+        return;
     }
     Variant *variant = variant_for(kernel, launch);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&variant->lock);
-    if (kernel->settings.engine == ENGINE_JIT && !compile_now(kernel, variant, error)) {
-        return false;
+    if (kernel->settings.engine == ENGINE_JIT) {
+        compile_and_wait(kernel, variant);
     }
     if (variant->code.kernel.code) {
         atomic_store_explicit(&launch->compiled, &variant->code.kernel, memory_order_release);
-    } else {
+    } else if (kernel->settings.engine == ENGINE_AUTO) {
         g_ptr_array_add(variant->launches, launch);
     }
-    return true;
 }
 
 void kernel_end_launch(Kernel *kernel, Launch *launch)

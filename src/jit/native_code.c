@@ -5,6 +5,7 @@
 #include <cpuid.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <signal.h>
 #include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -116,11 +117,21 @@ static bool run_compiler(const int streams[3], GError **error)
     for (int stream = 0; stream < 3; stream++) {
         posix_spawn_file_actions_adddup2(&actions, streams[stream], stream);
     }
-    g_auto(GStrv) environment = g_environ_unsetenv(g_get_environ(), "LD_PRELOAD");
+    /* Workers block all signals; the compiler wants its timer's, but not the terminal's. */
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setpgroup(&attributes, 0);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
+    g_auto(GStrv) environment =
+        g_environ_unsetenv(g_environ_unsetenv(g_get_environ(), "LD_PRELOAD"), "LD_AUDIT");
     pid_t child;
-    int problem = posix_spawn(&child, compiler_path(), &actions, NULL,
+    int problem = posix_spawn(&child, compiler_path(), &actions, &attributes,
                               (char *[]){COMPILER_NAME, NULL}, environment);
     posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
     if (problem) {
         return fail(error, ERROR_SYSTEM, "%s: %s", compiler_path(), g_strerror(problem));
     }

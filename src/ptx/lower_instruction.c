@@ -436,16 +436,61 @@ static void lower_unguarded(Lowering *lowering, const Statement *statement, cons
     }
 }
 
+/* Without the guard's '!'. */
+static Operand guard_predicate(Lowering *lowering, const Expr *guard)
+{
+    Expr plain = *guard;
+    plain.inverted = false;
+    return lower_source(lowering, &plain, TYPE_PRED, false);
+}
+
 /* Ends the block with a branch to `if_true` or, where the guard fails, to `if_false`. */
 static void branch_on_guard(Lowering *lowering, const Expr *guard, uint32_t if_true,
                             uint32_t if_false, uint32_t flags)
 {
-    Expr plain = *guard;
-    plain.inverted = false;
-    Operand predicate = lower_source(lowering, &plain, TYPE_PRED, false);
+    Operand predicate = guard_predicate(lowering, guard);
     ir_add_edge(lowering->program, lowering->block, guard->inverted ? if_false : if_true, 0);
     ir_add_edge(lowering->program, lowering->block, guard->inverted ? if_true : if_false, 0);
     emit(lowering, (Inst){.op = OP_BRANCH, .source_count = 1, .flags = flags}, &predicate);
+}
+
+/* Arithmetic can do no harm, so all lanes do it and the guard only chooses what they keep. */
+static bool select_on_guard(Lowering *lowering, const Expr *guard, const IrBlock *guarded)
+{
+    Inst inst = *ir_inst(guarded, 0);
+    if (!opcode_has(inst.op, TRAIT_PURE) || inst.result_count != 1 ||
+        inst.operands[0].class == CLASS_PRED) {
+        return false;
+    }
+    Operand result = inst.operands[0];
+    Operand computed = inst.operands[0] = ir_add_register(lowering->program, result.class);
+    emit(lowering, inst, inst.operands);
+    Inst select = {.op = OP_SELP,
+                   .type = result.class == CLASS_64 ? TYPE_U64 : TYPE_U32,
+                   .result_count = 1,
+                   .source_count = 3,
+                   .flags = FLAG_SYNTHETIC};
+    emit(lowering, select,
+         (Operand[]){result, guard->inverted ? result : computed,
+                     guard->inverted ? computed : result, guard_predicate(lowering, guard)});
+    return true;
+}
+
+static void lower_guarded(Lowering *lowering, const Statement *statement, const Decoded *decoded)
+{
+    uint32_t before = lowering->block;
+    uint32_t guarded = lowering->block = new_block(lowering);
+    uint32_t after = new_block(lowering);
+    lower_unguarded(lowering, statement, decoded);
+    emit_jump(lowering, after, FLAG_SYNTHETIC);
+    lowering->block = before;
+    const IrBlock *body = ir_block(lowering->program, guarded);
+    bool is_single =
+        body->insts->len == 2 && body->edges->len == 1 && ir_edge(body, 0)->block == after;
+    if (!is_single || !select_on_guard(lowering, statement->guard, body)) {
+        branch_on_guard(lowering, statement->guard, guarded, after, FLAG_SYNTHETIC);
+        lowering->block = after;
+    }
 }
 
 void lower_instruction(Lowering *lowering, const Statement *statement)
@@ -453,18 +498,12 @@ void lower_instruction(Lowering *lowering, const Statement *statement)
     const Decoded *decoded = decode(lowering, statement->spelling);
     if (!statement->guard) {
         lower_unguarded(lowering, statement, decoded);
-        return;
-    }
-    uint32_t after = new_block(lowering);
-    if (decoded && decoded->inst.op == OP_BRA && statement->operand_count == 1) {
+    } else if (decoded && decoded->inst.op == OP_BRA && statement->operand_count == 1) {
+        uint32_t after = new_block(lowering);
         branch_on_guard(lowering, statement->guard, label_block(lowering, statement->operands),
                         after, 0);
+        lowering->block = after;
     } else {
-        uint32_t guarded = new_block(lowering);
-        branch_on_guard(lowering, statement->guard, guarded, after, FLAG_SYNTHETIC);
-        lowering->block = guarded;
-        lower_unguarded(lowering, statement, decoded);
-        emit_jump(lowering, after, FLAG_SYNTHETIC);
+        lower_guarded(lowering, statement, decoded);
     }
-    lowering->block = after;
 }

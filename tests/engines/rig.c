@@ -135,8 +135,8 @@ void rig_run(Rig *rig, const char *ptx)
         .stack_bytes = 1024,
         .sm_count = 4,
     };
-    kernel_begin_launch(kernel, &launch, &error);
-    g_assert_no_error(error);
+    kernel_begin_launch(kernel, &launch);
+    g_assert_true((launch.compiled != NULL) == (rig->engine == ENGINE_JIT && !rig->hooks));
     run_blocks(rig, &launch);
     kernel_end_launch(kernel, &launch);
     kernel_free(kernel);

@@ -33,10 +33,9 @@ const KernelInfo *kernel_info(G_GNUC_UNUSED const Kernel *kernel)
     return &info;
 }
 
-bool kernel_begin_launch(Kernel *kernel, Launch *launch, G_GNUC_UNUSED GError **error)
+void kernel_begin_launch(Kernel *kernel, Launch *launch)
 {
     launch->executable = (const Executable *)kernel;
-    return true;
 }
 
 void kernel_end_launch(G_GNUC_UNUSED Kernel *kernel, G_GNUC_UNUSED Launch *launch)

@@ -54,8 +54,8 @@ static LLVMTargetMachineRef create_machine(Target *target, GError **error)
         return NULL;
     }
     /* Or the slow ways' vectors would be made ahead of every loop. */
-    const char *options[] = {COMPILER_NAME, "-disable-hoisting-to-hotter-blocks=all", getenv("XOPT")};
-    LLVMParseCommandLineOptions(G_N_ELEMENTS(options) - !getenv("XOPT"), options, NULL);
+    const char *options[] = {COMPILER_NAME, "-disable-hoisting-to-hotter-blocks=all"};
+    LLVMParseCommandLineOptions(G_N_ELEMENTS(options), options, NULL);
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
@@ -83,6 +83,42 @@ static void set_attributes(LLVMValueRef function)
     LLVMAddTargetDependentFunctionAttr(function, "warn-stack-size", limit);
     set_flag(function, "nounwind");
     set_flag(function, "noredzone");
+}
+
+static bool makes_mask_of_logic(LLVMValueRef instruction)
+{
+    if (LLVMGetInstructionOpcode(instruction) != LLVMBitCast ||
+        LLVMTypeOf(instruction) != lanes_of(I1)) {
+        return false;
+    }
+    LLVMValueRef bits = LLVMGetOperand(instruction, 0);
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(bits);
+    return opcode == LLVMOr || (opcode == LLVMXor && !LLVMIsConstant(LLVMGetOperand(bits, 1)));
+}
+
+/*
+ * LLVM 19 can move an OR between a mask register and an integer one for ever, when its operands
+ * are used as masks too. An empty piece of assembly hides where the bits came from.
+ */
+static void hide_mask_logic(LLVMValueRef function)
+{
+    static const char constraints[] = "=r,0";
+    LLVMTypeRef type = LLVMFunctionType(I32, &(LLVMTypeRef){I32}, 1, false);
+    LLVMValueRef nothing = LLVMGetInlineAsm(type, "", 0, constraints, sizeof constraints - 1, false,
+                                            false, LLVMInlineAsmDialectATT, false);
+    LLVMBuilderRef builder = LLVMCreateBuilder();
+    for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block;
+         block = LLVMGetNextBasicBlock(block)) {
+        for (LLVMValueRef cast = LLVMGetFirstInstruction(block); cast;
+             cast = LLVMGetNextInstruction(cast)) {
+            if (makes_mask_of_logic(cast)) {
+                LLVMPositionBuilderBefore(builder, cast);
+                LLVMSetOperand(cast, 0,
+                               LLVMBuildCall2(builder, type, nothing,
+                                              &(LLVMValueRef){LLVMGetOperand(cast, 0)}, 1, ""));
+            }
+        }
+    }
 }
 
 static void note_diagnostic(LLVMDiagnosticInfoRef diagnostic, void *context)
@@ -124,6 +160,9 @@ GBytes *compile_to_object(const IrProgram *program, const uint32_t block_shape[3
     if (problem) {
         fail(error, ERROR_SYSTEM, "%s", LLVMGetErrorMessage(problem));
         return NULL;
+    }
+    if (target.avx512) {
+        hide_mask_logic(LLVMGetNamedFunction(module, WARP_FUNCTION));
     }
     if (listing) {
         g_string_append(listing, LLVMPrintModuleToString(module));

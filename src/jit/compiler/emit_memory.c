@@ -98,8 +98,9 @@ static unsigned count_consecutive_parts(const Site *site, const Layout *layout)
 static Ref part_pointer(Emitter *e, const Site *site, const Layout *layout, unsigned parts,
                         unsigned part, int64_t step)
 {
-    return byte_offset(
-        e, byte_offset(e, site->host, layout->offsets[part * layout->groups / parts]), i64(step + layout->displacement));
+    return byte_offset(e,
+                       byte_offset(e, site->host, layout->offsets[part * layout->groups / parts]),
+                       i64(step + layout->displacement));
 }
 
 /* Inactive lanes count too, so a load that passes needs no mask. */
@@ -130,7 +131,10 @@ static Ref is_aligned(Emitter *e, const Site *site, Ref offset)
 
 static Ref layout_is_aligned(Emitter *e, const Site *site, const Layout *layout)
 {
-    Ref all = i64(0); for (unsigned g = 0; g < layout->groups; g++) { all = BUILD(Or, all, BUILD(Add, layout->offsets[g], i64(layout->displacement))); }
+    Ref all = i64(0);
+    for (unsigned g = 0; g < layout->groups; g++) {
+        all = BUILD(Or, all, BUILD(Add, layout->offsets[g], i64(layout->displacement)));
+    }
     return is_aligned(e, site, all);
 }
 
@@ -252,7 +256,8 @@ static void access_layout(Emitter *e, Site *site, const Layout *layout)
 }
 
 /* Of lanes that write one address, the highest wins. */
-static void access_one_address(Emitter *e, Site *site, Ref pointer) {
+static void access_one_address(Emitter *e, Site *site, Ref pointer)
+{
     Ref loaded[MAX_ELEMENTS];
     for (unsigned i = 0; i < site->elements; i++) {
         if (site->inst->op == OP_STORE) {
@@ -282,7 +287,8 @@ static bool is_always_there(const Emitter *e, const Site *site, const Shape *add
 static void access_affine(Emitter *e, Site *site, const Value *address)
 {
     const Shape *shape = &address->shape;
-    Layout layout = {.groups = shape->groups, .steps = shape->pattern, .displacement = site->inst->offset};
+    Layout layout = {
+        .groups = shape->groups, .steps = shape->pattern, .displacement = site->inst->offset};
     for (unsigned g = 0; g < shape->groups; g++) {
         layout.offsets[g] = BUILD(Sub, resize(e, address->bases[g], 64, true), site->start);
     }

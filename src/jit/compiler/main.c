@@ -7,10 +7,31 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 /* A folder that gets each kernel's IR, LLVM IR and assembly, for work on the compiler. */
 #define LISTINGS_VARIABLE "GLASSGPU_JIT_LISTINGS"
+
+/* Far above what any kernel needs, so that a loop inside LLVM cannot hang a launch. */
+enum {
+    CPU_SECONDS = 20,
+    INSTS_PER_CPU_SECOND = 50,
+};
+
+static void give_up(G_GNUC_UNUSED int signal)
+{
+    static const char complaint[] = "it took too long";
+    _exit(write(STDERR_FILENO, complaint, sizeof complaint - 1) ? 1 : 2);
+}
+
+static void limit_time(const IrProgram *program)
+{
+    signal(SIGVTALRM, give_up);
+    struct itimerval limit = {.it_value.tv_sec =
+                                  CPU_SECONDS + program->inst_count / INSTS_PER_CPU_SECOND};
+    setitimer(ITIMER_VIRTUAL, &limit, NULL);
+}
 
 static GBytes *compile(GError **error)
 {
@@ -21,6 +42,7 @@ static GBytes *compile(GError **error)
     }
     const CompileRequest *request = (const CompileRequest *)g_mapped_file_get_contents(input);
     const IrProgram *program = ir_deserialise((const uint8_t *)(request + 1));
+    limit_time(program);
     const char *folder = g_getenv(LISTINGS_VARIABLE);
     g_autofree char *text = folder ? ir_print(program) : NULL;
     g_autoptr(GString) listing = folder ? g_string_new(text) : NULL;

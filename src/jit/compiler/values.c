@@ -182,6 +182,10 @@ static Ref blend(Emitter *e, Ref lanes, Ref written, Ref old)
 static void store_slot(Emitter *e, uint32_t number, const Value *value, Ref lanes)
 {
     Ref stored = stored_form(e, value);
+    if (lanes && is_vector(stored) && e->target.fma) {
+        store_masked(e, stored, slot_of(e, number), mask_to_lanes(e, lanes));
+        return;
+    }
     if (lanes) {
         stored = blend(e, lanes, stored, load_slot(e, number).vector);
     }
