@@ -5,6 +5,8 @@ set(sources
 list(APPEND sources driver_context.c driver_copy.c driver_launch.c driver_link.c driver_memory.c
      entry_points.c jit_options.c modules.c)
 list(APPEND sources driver_array.c runtime_array.c runtime_texture.c)
+list(APPEND sources driver_graph.c runtime_capture.c runtime_graph.c runtime_ipc.c runtime_node.c
+  runtime_node_forms.c runtime_pool.c)
 
 add_custom_command(OUTPUT entries.c error_names.inc libcudart.S libcuda.S
   COMMAND Python3::Interpreter -B generate_entries.py ${GLASSGPU_CUDA_INCLUDE_DIR}

@@ -20,3 +20,7 @@ Status runtime_context(Context **context);
 Status runtime_ready(void);
 
 Status runtime_stream(cudaStream_t handle, Stream **stream);
+
+/* For a copy: `kind` may name the symbol's direction, or leave the other side to be found out. */
+Status symbol_part(const void *symbol, size_t size, size_t offset, enum cudaMemcpyKind kind,
+                   enum cudaMemcpyKind direction, void **part);

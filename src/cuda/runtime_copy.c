@@ -120,9 +120,8 @@ cudaError_t cudaMemcpy3DAsync(const struct cudaMemcpy3DParms *what, cudaStream_t
     return copy_3d(what, IN(stream));
 }
 
-/* `kind` may name the symbol's direction, or leave the other side to be found out. */
-static Status symbol_part(const void *symbol, size_t size, size_t offset, enum cudaMemcpyKind kind,
-                          enum cudaMemcpyKind direction, void **part)
+Status symbol_part(const void *symbol, size_t size, size_t offset, enum cudaMemcpyKind kind,
+                   enum cudaMemcpyKind direction, void **part)
 {
     Context *context;
     Range place;

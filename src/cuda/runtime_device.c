@@ -1,5 +1,6 @@
 /* The runtime API: choosing, resetting and configuring devices. */
 #include "cuda/runtime.h"
+#include "driver/capture.h"
 #include "driver/memory.h"
 
 cudaError_t cudaGetDeviceCount(int *count)
@@ -75,6 +76,7 @@ cudaError_t cudaDeviceSynchronize(void)
 {
     Context *context;
     TRY(runtime_context(&context));
+    TRY(capture_forbid_in_context(context));
     return context_synchronize(context);
 }
 

@@ -91,6 +91,7 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *ha
         .block = {config->blockDim.x, config->blockDim.y, config->blockDim.z},
         .dynamic_shared = config->dynamicSmemBytes,
         .arguments = arguments,
+        .handle = handle,
     };
     for (unsigned i = 0; i < config->numAttrs; i++) {
         TRY(read_attribute(&config->attrs[i], &request));

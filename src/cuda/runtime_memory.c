@@ -1,5 +1,6 @@
 /* The runtime API: allocating, freeing and asking about memory. */
 #include "cuda/registry.h"
+#include "driver/capture.h"
 #include "driver/memory.h"
 #include "memory/page_table.h"
 
@@ -15,6 +16,8 @@ static Status allocate(void **pointer, MemoryKind kind, size_t size, unsigned fl
     *pointer = NULL;
     if (size) {
         Allocation allocation;
+        TRY(capture_forbid_unsafe());
+        pools_collect();
         TRY(memory_allocate(context, (MemoryRequest){kind, size, .flags = flags}, &allocation));
         *pointer = (void *)(uintptr_t)allocation.range.start;
     }
@@ -77,7 +80,12 @@ static Status free_of_kind(void *pointer, unsigned kinds)
         return cudaSuccess;
     }
     Allocation allocation;
-    REQUIRE(find_of_kind(pointer, kinds, &allocation) &&
+    TRY(capture_forbid_unsafe());
+    if (kinds >> MEMORY_DEVICE & 1 && memory_find((uintptr_t)pointer, &allocation) &&
+        allocation.request.free) {
+        return allocation.request.free((uintptr_t)pointer);
+    }
+    REQUIRE(find_of_kind(pointer, kinds, &allocation) && !allocation.request.free &&
             allocation.range.start == (uintptr_t)pointer && !allocation.request.label);
     return memory_free(&allocation);
 }

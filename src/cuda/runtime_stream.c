@@ -1,6 +1,6 @@
 /* The runtime API: streams, events and host functions. */
 #include "cuda/runtime.h"
-#include "driver/event.h"
+#include "driver/capture.h"
 
 cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned flags, int priority)
 {
@@ -29,6 +29,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t handle)
 {
     Stream *stream;
     TRY(runtime_stream(handle, &stream));
+    TRY(capture_forbid(stream));
     return stream_synchronize(stream);
 }
 
@@ -36,6 +37,7 @@ cudaError_t cudaStreamQuery(cudaStream_t handle)
 {
     Stream *stream;
     TRY(runtime_stream(handle, &stream));
+    TRY(capture_forbid(stream));
     return stream_query(stream);
 }
 
@@ -58,7 +60,7 @@ cudaError_t cudaStreamGetPriority(cudaStream_t handle, int *priority)
 {
     Stream *stream;
     TRY(stream_to_read(handle, priority, &stream));
-    *priority = stream->priority;
+    *priority = stream->hints.priority;
     return cudaSuccess;
 }
 
@@ -78,18 +80,42 @@ cudaError_t cudaStreamGetDevice(cudaStream_t handle, int *ordinal)
     return cudaSuccess;
 }
 
-/* No capture can begin. */
-cudaError_t cudaStreamIsCapturing(cudaStream_t handle, enum cudaStreamCaptureStatus *status)
+cudaError_t cudaStreamGetAttribute(cudaStream_t handle, cudaStreamAttrID id,
+                                   cudaStreamAttrValue *value)
 {
     Stream *stream;
-    TRY(stream_to_read(handle, status, &stream));
-    *status = cudaStreamCaptureStatusNone;
+    TRY(runtime_stream(handle, &stream));
+    return hints_get(&stream->hints, (int)id, (CUlaunchAttributeValue *)value);
+}
+
+cudaError_t cudaStreamSetAttribute(cudaStream_t handle, cudaStreamAttrID id,
+                                   const cudaStreamAttrValue *value)
+{
+    Stream *stream;
+    TRY(runtime_stream(handle, &stream));
+    return hints_set(&stream->hints, (int)id, (const CUlaunchAttributeValue *)value);
+}
+
+cudaError_t cudaStreamCopyAttributes(cudaStream_t target_handle, cudaStream_t source_handle)
+{
+    Stream *target;
+    Stream *source;
+    TRY(runtime_stream(target_handle, &target));
+    TRY(runtime_stream(source_handle, &source));
+    REQUIRE(target->context == source->context);
+    target->hints = source->hints;
     return cudaSuccess;
 }
 
+cudaError_t cudaLaunchHostFunc(cudaStream_t handle, cudaHostFn_t function, void *data)
+{
+    Stream *stream;
+    TRY(runtime_stream(handle, &stream));
+    return stream_launch_host(stream, function, data);
+}
+
 typedef struct {
-    cudaHostFn_t function;         /* skipped after a fault */
-    cudaStreamCallback_t callback; /* told of it */
+    cudaStreamCallback_t callback;
     cudaStream_t handle;
     void *data;
 } ProgramCall;
@@ -97,36 +123,22 @@ typedef struct {
 static void call_program(void *data, Status status)
 {
     g_autofree ProgramCall *call = data;
-    if (call->callback) {
-        call->callback(call->handle, status, call->data);
-    } else if (status == cudaSuccess) {
-        call->function(call->data);
-    }
-}
-
-static Status enqueue_call(ProgramCall call)
-{
-    Stream *stream;
-    TRY(runtime_stream(call.handle, &stream));
-    REQUIRE(call.function || call.callback);
-    ProgramCall *copy = g_memdup2(&call, sizeof call);
-    Status status = stream_call_host(stream, call_program, copy);
-    if (status) {
-        g_free(copy);
-    }
-    return status;
-}
-
-cudaError_t cudaLaunchHostFunc(cudaStream_t handle, cudaHostFn_t function, void *data)
-{
-    return enqueue_call((ProgramCall){function, NULL, handle, data});
+    call->callback(call->handle, status, call->data);
 }
 
 cudaError_t cudaStreamAddCallback(cudaStream_t handle, cudaStreamCallback_t callback, void *data,
                                   unsigned flags)
 {
-    REQUIRE(flags == 0);
-    return enqueue_call((ProgramCall){NULL, callback, handle, data});
+    Stream *stream;
+    TRY(runtime_stream(handle, &stream));
+    REQUIRE(callback && flags == 0);
+    TRY(capture_forbid(stream));
+    ProgramCall *call = g_memdup2(&(ProgramCall){callback, handle, data}, sizeof *call);
+    Status status = stream_call_host(stream, call_program, call);
+    if (status) {
+        g_free(call);
+    }
+    return status;
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags)
@@ -153,8 +165,7 @@ cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t handle, uns
     Stream *stream;
     TRY(runtime_stream(handle, &stream));
     REQUIRE(flags <= cudaEventRecordExternal);
-    TRY(status_unless(!flags, cudaErrorIllegalState));
-    return event_record((Event *)event, stream);
+    return (flags ? event_record_external : event_record)((Event *)event, stream);
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t handle)
@@ -167,8 +178,7 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t handle, cudaEvent_t event, unsigned
     Stream *stream;
     TRY(runtime_stream(handle, &stream));
     REQUIRE(flags <= cudaEventWaitExternal);
-    TRY(status_unless(!flags, cudaErrorIllegalState));
-    return event_wait_in((Event *)event, stream);
+    return (flags ? event_wait_external : event_wait_in)((Event *)event, stream);
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event)

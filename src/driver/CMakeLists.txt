@@ -4,3 +4,6 @@ glassgpu_component(driver
           array.c texture.c
   USES binary hw memory ptx
   LIBRARIES cuda_headers)
+target_sources(gg_driver PRIVATE
+  capture.c graph.c graph_dot.c graph_exec.c hints.c ipc_event.c ipc_file.c ipc_memory.c
+  operation.c pool.c pool_block.c user_object.c)

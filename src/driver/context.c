@@ -2,9 +2,11 @@
 
 #include "driver/array.h"
 #include "driver/event.h"
+#include "driver/ipc.h"
 #include "driver/loaded.h"
 #include "driver/memory.h"
 #include "driver/module.h"
+#include "driver/pool.h"
 #include "driver/stream.h"
 #include "exec/launch.h"
 #include "memory/page_table.h"
@@ -89,6 +91,7 @@ static void read_notices(void *data)
 Status context_poll(Context *context)
 {
     read_notices(context);
+    pools_collect();
     Status fault = context->fault;
     if (fault) {
         context->sticky = fault;
@@ -150,6 +153,7 @@ static void tear_down(Context *context)
     libraries_unload_all(context);
     modules_free_all(context);
     arrays_destroy_all(context);
+    ipc_close_all(context);
     memory_detach(context);
     platform.calls->close_group(context->group);
     while (context->channel_count) {

@@ -29,6 +29,7 @@ struct Context {
     Stream *legacy_stream;
     _Atomic size_t limits[LIMIT_COUNT];
     uint64_t malloc_heap;
+    unsigned only_shown; /* a bit for each device that is mapped without peer access */
     _Atomic uint64_t launches;
 
     GMutex notice_lock;

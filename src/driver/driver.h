@@ -33,6 +33,7 @@ typedef struct {
     Heap *heap;          /* the program's allocations */
     Heap *driver_heap;   /* module variables and the heap of device-side malloc */
     uint64_t free_bytes; /* of both heaps */
+    unsigned shown;      /* a bit for each device whose pools it may use */
 } Device;
 
 /* Both are fixed once the driver has started. */

@@ -1,7 +1,7 @@
 /* Events: a fence in a stream, and a semaphore that the device stamps with the time. */
 #pragma once
 
-#include "driver/stream.h"
+#include "driver/ipc.h"
 
 typedef struct Event Event;
 
@@ -17,3 +17,10 @@ Status event_elapsed(Event *start, Event *end, float *milliseconds);
 
 /* The stream's later work waits for the event's latest record. */
 Status event_wait_in(Event *event, Stream *stream);
+
+/* In a capture, these add a node, where the two above only join the capture's streams. */
+Status event_record_external(Event *event, Stream *stream);
+Status event_wait_external(Event *event, Stream *stream);
+
+Status event_export(Event *event, IpcHandle *handle);
+Status event_import(Context *context, const IpcHandle *handle, Event **event);

@@ -11,6 +11,12 @@ typedef enum {
     HANDLE_MIPMAPPED_ARRAY,
     HANDLE_STREAM,
     HANDLE_EVENT,
+    HANDLE_FUNCTION, /* held by graphs */
+    HANDLE_POOL,
+    HANDLE_GRAPH,
+    HANDLE_NODE,
+    HANDLE_GRAPH_EXEC,
+    HANDLE_USER_OBJECT,
     HANDLE_KIND_COUNT,
 } HandleKind;
 

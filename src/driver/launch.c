@@ -1,5 +1,6 @@
 #include "driver/launch.h"
 
+#include "driver/capture.h"
 #include "exec/launch.h"
 #include "hw/compute.h"
 #include "memory/page_table.h"
@@ -122,6 +123,10 @@ Status launch_kernel(Stream *stream, const Function *function, const LaunchReque
 {
     Occupancy occupancy;
     TRY(check(function, request, &occupancy));
+    if (capture_diverts(stream)) {
+        Operation operation = operation_of_launch(stream, function, request);
+        return capture_add(stream, &operation);
+    }
     uint32_t qmd[QMD_WORDS] = {0};
     write_shape(qmd, request, occupancy);
     write_program(qmd, stream->context, function);

@@ -10,6 +10,7 @@ typedef struct {
     size_t dynamic_shared;
     void *const *arguments; /* a pointer to each */
     bool cooperative;
+    const void *handle; /* as the program named the kernel, for queries of graphs */
 } LaunchRequest;
 
 /* Whether any kernel could have this grid and block. */

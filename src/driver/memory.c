@@ -189,8 +189,7 @@ bool memory_release(uint64_t address)
 /* Any device can reach host memory, but only the owner's error is the caller's. */
 static Status wait_for_users(const Allocation *allocation)
 {
-    FOR_EACH_CONTEXT(context)
-    {
+    FOR_EACH_CONTEXT (context) {
         if (allocation->request.kind != MEMORY_DEVICE && context != allocation->owner &&
             context->active) {
             context_synchronize(context);
@@ -228,13 +227,36 @@ static bool stop_viewing(const Context *context, const Device *device)
     return heap_remove_viewer(device->heap, context->group);
 }
 
+static void view_shown_devices(Context *context)
+{
+    Device *other;
+    for (int i = 0; device_get(i, &other) == CUDA_SUCCESS; i++) {
+        if (context->device->shown >> i & 1 && view_device(context, other)) {
+            context->only_shown |= 1u << i;
+        }
+    }
+}
+
+Status memory_show_device(Device *viewer, Device *owner)
+{
+    TRY(owner->heap ? CUDA_SUCCESS : context_use(owner->primary));
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    viewer->shown |= 1u << owner->ordinal;
+    for (unsigned i = 0; i < contexts->len; i++) {
+        view_shown_devices(contexts->pdata[i]);
+    }
+    return CUDA_SUCCESS;
+}
+
 Status memory_enable_peer(Context *context, Context *peer)
 {
     TRY(status_unless(device_can_access(context->device, peer->device),
                       CUDA_ERROR_PEER_ACCESS_UNSUPPORTED));
     TRY(context_use(peer));
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    return status_unless(view_device(context, peer->device),
+    bool only_shown = context->only_shown >> peer->device->ordinal & 1;
+    context->only_shown &= ~(1u << peer->device->ordinal);
+    return status_unless(view_device(context, peer->device) || only_shown,
                          CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
 }
 
@@ -242,8 +264,11 @@ Status memory_disable_peer(Context *context, Context *peer)
 {
     TRY(context_synchronize(context));
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    return status_unless(context->device != peer->device && stop_viewing(context, peer->device),
-                         CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
+    bool enabled = context->device != peer->device &&
+                   !(context->only_shown >> peer->device->ordinal & 1) &&
+                   stop_viewing(context, peer->device);
+    view_shown_devices(context);
+    return status_unless(enabled, CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
 }
 
 Status memory_attach(Context *context)
@@ -262,6 +287,8 @@ Status memory_attach(Context *context)
         }
     }
     view_device(context, device);
+    context->only_shown = 0;
+    view_shown_devices(context);
     for (size_t i = 0; i < G_N_ELEMENTS(host_heaps); i++) {
         if (host_heaps[i].heap) {
             heap_add_viewer(host_heaps[i].heap, context->group, false);
@@ -286,6 +313,7 @@ void memory_detach(Context *context)
     }
     for (unsigned i = 0; last && i < contexts->len; i++) {
         stop_viewing(contexts->pdata[i], context->device);
+        view_shown_devices(contexts->pdata[i]);
     }
     Device *device;
     for (int i = 0; device_get(i, &device) == CUDA_SUCCESS; i++) {

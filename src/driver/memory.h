@@ -12,7 +12,8 @@ typedef struct {
     unsigned flags;     /* the program's, kept for queries */
     const char *label;  /* names the driver's own allocations, and must outlive them */
     bool zeroed;
-    bool lasting; /* it survives the context's reset */
+    bool lasting;                     /* it survives the context's reset */
+    Status (*free)(uint64_t address); /* if set, it answers the program's call to free it */
 } MemoryRequest;
 
 typedef struct {
@@ -46,6 +47,9 @@ uint64_t memory_free_bytes(const Device *device);
 /* Lets the context's kernels reach the peer's memory, or ends that. */
 Status memory_enable_peer(Context *context, Context *peer);
 Status memory_disable_peer(Context *context, Context *peer);
+
+/* Lets the viewer's kernels reach the owner's memory for good, as access to a pool needs. */
+Status memory_show_device(Device *viewer, Device *owner);
 
 /* Maps what a new context shares with the others; and frees what a dying one owns. */
 Status memory_attach(Context *context);

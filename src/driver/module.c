@@ -2,6 +2,7 @@
 
 #include "base/demangle.h"
 #include "binary/image.h"
+#include "driver/handles.h"
 #include "driver/memory.h"
 #include "hw/compute.h"
 #include "memory/page_table.h"
@@ -16,6 +17,12 @@ typedef struct {
     uint64_t *addresses;   /* the driver's copy, out of kernels' reach */
     GHashTable *functions; /* by LibraryKernel */
 } Module;
+
+static void function_free(void *function)
+{
+    handle_remove(HANDLE_FUNCTION, function);
+    g_free(function);
+}
 
 void module_free(void *module)
 {
@@ -126,7 +133,7 @@ static Status module_get(Context *context, Library *library, Module **module)
     *module = g_new0(Module, 1);
     (*module)->context = context;
     (*module)->allocations = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    (*module)->functions = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    (*module)->functions = g_hash_table_new_full(NULL, NULL, NULL, function_free);
     Status status = load_variables(*module, library);
     if (status) {
         module_free(*module);
@@ -179,6 +186,7 @@ static Function *load_function(Module *module, const LibraryKernel *kernel, IrPr
     };
     platform.calls->load_program(context->group, function->address, program);
     g_hash_table_insert(module->functions, (void *)kernel, function);
+    handle_add(HANDLE_FUNCTION, function, NULL);
     return function;
 }
 

@@ -1,5 +1,6 @@
 #include "driver/stream.h"
 
+#include "driver/capture.h"
 #include "driver/handles.h"
 
 static bool is_legacy(const Stream *stream)
@@ -43,7 +44,7 @@ static Status create_locked(Context *context, unsigned flags, int priority, Stre
     channel->streams++;
     *stream = g_new(Stream, 1);
     **stream = (Stream){context, channel, ++last_id, flags,
-                        CLAMP(priority, GREATEST_PRIORITY, LEAST_PRIORITY)};
+                        .hints.priority = CLAMP(priority, GREATEST_PRIORITY, LEAST_PRIORITY)};
     handle_add(HANDLE_STREAM, *stream, context);
     return CUDA_SUCCESS;
 }
@@ -63,6 +64,7 @@ Status stream_create_legacy(Context *context)
 Status stream_destroy(Stream *stream)
 {
     TRY(handle_remove(HANDLE_STREAM, stream));
+    capture_abandon(stream->context, stream);
     g_mutex_lock(&stream->context->lock);
     stream->channel->streams--;
     g_mutex_unlock(&stream->context->lock);
@@ -72,6 +74,7 @@ Status stream_destroy(Stream *stream)
 
 void streams_destroy_all(Context *context)
 {
+    capture_abandon(context, NULL);
     handles_destroy_all(HANDLE_STREAM, context, g_free);
     context->legacy_stream = NULL;
 }

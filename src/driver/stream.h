@@ -2,6 +2,9 @@
 #pragma once
 
 #include "driver/context.h"
+#include "driver/hints.h"
+
+typedef struct StreamCapture StreamCapture;
 
 enum {
     GREATEST_PRIORITY = -5,
@@ -13,7 +16,8 @@ struct Stream {
     Channel *channel;
     uint64_t id;
     unsigned flags; /* CUstream_flags */
-    int priority;   /* kept for queries: the distributor takes turns */
+    Hints hints;
+    _Atomic(StreamCapture *) capture; /* its part in one; or NULL */
 };
 
 Status stream_create(Context *context, unsigned flags, int priority, Stream **stream);

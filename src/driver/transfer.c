@@ -1,5 +1,6 @@
 #include "driver/transfer.h"
 
+#include "driver/capture.h"
 #include "driver/host_fault.h"
 #include "driver/memory.h"
 #include "hw/copy.h"
@@ -142,7 +143,7 @@ static Status run(Stream *stream, const Dma *dma, Box box, bool async, bool wait
 {
     Context *others[] = {dma->target.foreign_owner, dma->source.foreign_owner};
     for (size_t i = 0; !async && i < G_N_ELEMENTS(others); i++) {
-        if (others[i]) {
+        if (others[i] && others[i]->active) {
             TRY(stream_synchronize(others[i]->legacy_stream));
             wait = true;
         }
@@ -156,6 +157,20 @@ static Status run(Stream *stream, const Dma *dma, Box box, bool async, bool wait
     return context_poll(stream->context);
 }
 
+static Status capture(Stream *stream, CUgraphNodeType type, TransferOperation transfer, bool async)
+{
+    return async ? capture_add(stream, &(Operation){.type = type, .transfer = transfer})
+                 : capture_forbid(stream);
+}
+
+Status transfer_copy_in_order(Stream *stream, Operand target, Operand source, Box box)
+{
+    Dma dma = {0};
+    TRY(locate(stream, target, box, true, &dma.target));
+    TRY(locate(stream, source, box, false, &dma.source));
+    return run(stream, &dma, box, true, false);
+}
+
 Status transfer_copy(Stream *stream, Operand target, Operand source, Box box, bool async)
 {
     if (is_empty(box)) {
@@ -164,6 +179,10 @@ Status transfer_copy(Stream *stream, Operand target, Operand source, Box box, bo
     Dma dma = {0};
     TRY(locate(stream, target, box, true, &dma.target));
     TRY(locate(stream, source, box, false, &dma.source));
+    if (capture_diverts(stream)) {
+        return capture(stream, CU_GRAPH_NODE_TYPE_MEMCPY,
+                       (TransferOperation){target, source, box, 0, 0}, async);
+    }
     dma.staged = async && dma.source.pageable && !dma.target.pageable && box.depth == 1 &&
                  dma.source.reach <= LARGEST_STAGED;
     bool wait = async ? dma.target.pageable || (dma.source.pageable && !dma.staged)
@@ -181,5 +200,9 @@ Status transfer_fill(Stream *stream, Operand target, uint32_t value, unsigned el
     Dma dma = {.element_bytes = element_bytes, .value = value};
     target.on_device = true;
     TRY(locate(stream, target, box, true, &dma.target));
+    if (capture_diverts(stream)) {
+        return capture(stream, CU_GRAPH_NODE_TYPE_MEMSET,
+                       (TransferOperation){target, {0}, box, value, element_bytes}, async);
+    }
     return run(stream, &dma, box, async, !async && !dma.target.in_video_memory);
 }

@@ -22,6 +22,9 @@ typedef struct {
  */
 Status transfer_copy(Stream *stream, Operand target, Operand source, Box box, bool async);
 
+/* As a graph copies: it reaches ordinary host memory when its turn comes, and never waits. */
+Status transfer_copy_in_order(Stream *stream, Operand target, Operand source, Box box);
+
 /* Repeats the low `element_bytes` of `value`: 1, 2 or 4. */
 Status transfer_fill(Stream *stream, Operand target, uint32_t value, unsigned element_bytes,
                      Box box, bool async);

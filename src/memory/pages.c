@@ -50,6 +50,16 @@ void pages_discard(void *pages, size_t size)
     madvise(pages, size, MADV_DONTNEED);
 }
 
+void pages_renew(void *pages, size_t size)
+{
+    if (mmap(pages, size, PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) == pages) {
+        madvise(pages, size, MADV_DONTDUMP);
+        madvise(pages, size, MADV_DONTFORK);
+        madvise(pages, size, MADV_HUGEPAGE);
+    }
+}
+
 void pages_free(void *pages, size_t size)
 {
     if (pages) {

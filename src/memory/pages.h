@@ -15,4 +15,7 @@ void *pages_reserve(size_t size);
 /* Gives the memory back and keeps the addresses, which then read as zeros. */
 void pages_discard(void *pages, size_t size);
 
+/* Puts fresh pages in place of whatever has been mapped over some from pages_new(). */
+void pages_renew(void *pages, size_t size);
+
 void pages_free(void *pages, size_t size);

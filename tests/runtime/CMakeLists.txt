@@ -1,5 +1,5 @@
 # Ordinary CUDA programs that check the runtime API, and a script for what they cannot see.
-foreach(name memory streams process)
+foreach(name memory streams process graphs pools)
   glassgpu_cuda_program(runtime_${name} SOURCES ${name}.cu)
 endforeach()
 glassgpu_cuda_program(runtime_per_thread SOURCES streams.cu FLAGS --default-stream per-thread)
@@ -18,3 +18,9 @@ glassgpu_cuda_test(runtime/two-devices PROGRAM runtime_memory ENGINES interp
 glassgpu_cuda_test(runtime/linked PROGRAM runtime_linked)
 glassgpu_unit_test(driver SOURCES driver_test.c USES driver kmd)
 glassgpu_script_test(runtime/process process_test.py)
+glassgpu_cuda_test(runtime/graphs PROGRAM runtime_graphs)
+glassgpu_cuda_test(runtime/pools PROGRAM runtime_pools ENGINES interp)
+foreach(name graphs pools)
+  glassgpu_cuda_test(runtime/${name}-two-devices PROGRAM runtime_${name} ENGINES interp
+                     OPTIONS --devices 2 --gpu a100 ARGS two-devices)
+endforeach()

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 static int failures;
 
@@ -63,6 +64,13 @@ template <class T> T fetch(const T *device)
     T value{};
     OK(cudaMemcpy(&value, device, sizeof value, cudaMemcpyDeviceToHost));
     return value;
+}
+
+inline long resident_kib()
+{
+    rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
 }
 
 // Waits for a flag, but gives up after some ten seconds so that a failure cannot hang a GPU.

@@ -1,7 +1,7 @@
 // What happens to the process: crashes, forks, exits and output. process_test.py picks the cases.
+#include <fatbinary_section.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -156,11 +156,28 @@ static void list_devices()
     }
 }
 
-static long resident_kib()
+extern "C" {
+void **__cudaRegisterFatBinary(void *);
+void __cudaRegisterFatBinaryEnd(void **);
+void __cudaRegisterFunction(void **, const char *, char *, const char *, int, uint3 *, uint3 *,
+                            dim3 *, dim3 *, int *);
+}
+
+// A thousand more modules are registered as nvcc's are, but any look at their code would crash.
+static void many_modules()
 {
-    rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    return usage.ru_maxrss;
+    static __fatBinC_Wrapper_t wrappers[1000];
+    static char stubs[1000];
+    void *unreadable = mmap(nullptr, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (int i = 0; i < 1000; i++) {
+        wrappers[i] = {FATBINC_MAGIC, FATBINC_VERSION, (const unsigned long long *)unreadable};
+        void **module = __cudaRegisterFatBinary(&wrappers[i]);
+        __cudaRegisterFunction(module, &stubs[i], &stubs[i], "unused", -1, 0, 0, 0, 0, 0);
+        __cudaRegisterFatBinaryEnd(module);
+    }
+    int *value = on_device<int>(1);
+    add<<<1, 1>>>(value, 3);
+    CHECK(fetch(value) == 3);
 }
 
 static void create_and_destroy()
@@ -198,6 +215,7 @@ int main(int argc, char **argv)
         {"missing-function", missing_function},
         {"no-ptx", no_ptx},
         {"list-devices", list_devices},
+        {"many-modules", many_modules},
         {"create-and-destroy", create_and_destroy},
     };
     return run_cases(cases, argc, argv);

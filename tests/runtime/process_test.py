@@ -61,6 +61,9 @@ class ProcessTest(unittest.TestCase):
         for case in ["exit-in-flight", "fork", "create-and-destroy"]:
             self.assertEqual(self.passes(command(case)).stderr, "")
 
+    def test_only_the_launched_module_is_read(self):
+        self.assertEqual(self.passes(command("many-modules")).stderr, "")
+
     def test_fault_is_told_once(self):
         self.assertEqual(self.passes(command("fault")).stderr.count("glassgpu:"), 1)
 
