@@ -40,6 +40,22 @@ static bool read_descriptor(ObjectUse *use, uint64_t handle)
     return is_sound(&use->descriptor, use->form.surface ? DESCRIPTOR_SURFACE : DESCRIPTOR_TEXTURE);
 }
 
+INLINE uint32_t lanes_with(const uint64_t *handles, uint64_t handle)
+{
+    uint64_t differences = 0;
+    FOR_EACH_LANE (lane) {
+        differences |= handles[lane] ^ handle;
+    }
+    if (!differences) {
+        return UINT32_MAX;
+    }
+    uint32_t same = 0;
+    FOR_EACH_LANE (lane) {
+        same |= (uint32_t)(handles[lane] == handle) << lane;
+    }
+    return same;
+}
+
 VECTORISED static bool run_each_handle(Warp *warp, const Step *step, ObjectHandler *handler)
 {
     const uint64_t *handles = warp_source(warp, step, SOURCE_HANDLE);
@@ -50,11 +66,7 @@ VECTORISED static bool run_each_handle(Warp *warp, const Step *step, ObjectHandl
     use.form.offset = step->inst.offset;
     for (uint32_t rest = warp->active; rest; rest &= ~use.lanes) {
         unsigned first = __builtin_ctz(rest);
-        uint32_t same = 0;
-        FOR_EACH_LANE (lane) {
-            same |= (uint32_t)(handles[lane] == handles[first]) << lane;
-        }
-        use.lanes = same & rest;
+        use.lanes = lanes_with(handles, handles[first]) & rest;
         if (!read_descriptor(&use, handles[first])) {
             return warp_fault(warp, step, first, FAULT_ILLEGAL_ADDRESS, handles[first],
                               "%#" PRIx64 " is not a %s object, or was destroyed", handles[first],

@@ -36,12 +36,12 @@ __attribute__((constructor)) static void tabulate_srgb(void)
     }
 }
 
-/* A NaN counts as 0. */
+/* A NaN counts as 0. It works on the bits so that it vectorises. */
 INLINE float within(float value, float limit)
 {
-    float low = value > -limit ? value : -limit;
-    float both = low < limit ? low : limit;
-    return isnan(value) ? 0 : both;
+    uint32_t magnitude = f32_bits(value) & ~F32_SIGN;
+    uint32_t bits = MIN(magnitude, f32_bits(limit)) | (f32_bits(value) & F32_SIGN);
+    return as_f32(bits & -(uint32_t)(magnitude <= F32_EXPONENT));
 }
 
 INLINE int32_t floor_to_int(float value)
@@ -221,7 +221,7 @@ INLINE void read_channel(const uint8_t *const *hosts, unsigned channel, unsigned
 INLINE void decode_channel(TexelKind kind, unsigned bytes, uint32_t *bits)
 {
     unsigned unused = 32 - 8 * bytes;
-    float largest = (float)(UINT32_MAX >> unused >> (kind == TEXEL_SNORM));
+    int32_t largest = (int32_t)(UINT32_MAX >> unused >> (kind == TEXEL_SNORM));
     if (kind == TEXEL_SIGNED || kind == TEXEL_SNORM) {
         FOR_EACH_LANE (lane) {
             bits[lane] = (int32_t)(bits[lane] << unused) >> unused;
@@ -229,7 +229,7 @@ INLINE void decode_channel(TexelKind kind, unsigned bytes, uint32_t *bits)
     }
     if (kind == TEXEL_UNORM || kind == TEXEL_SNORM) {
         FOR_EACH_LANE (lane) {
-            bits[lane] = f32_bits(MAX((float)(int32_t)bits[lane] / largest, -1));
+            bits[lane] = f32_bits((float)MAX((int32_t)bits[lane], -largest) / (float)largest);
         }
     } else if (kind == TEXEL_SRGB) {
         FOR_EACH_LANE (lane) {

@@ -16,6 +16,10 @@ glassgpu_cuda_test(runtime/per-thread PROGRAM runtime_per_thread ENGINES interp
 glassgpu_cuda_test(runtime/two-devices PROGRAM runtime_memory ENGINES interp
                    OPTIONS --devices 2 --gpu a100 ARGS two-devices)
 glassgpu_cuda_test(runtime/linked PROGRAM runtime_linked)
+glassgpu_cuda_program(runtime_arrays SOURCES arrays.cu DEPENDS glassgpu-cuda
+                      FLAGS -L${GLASSGPU_LIB_DIR} -lcuda -Xlinker -rpath-link=${GLASSGPU_LIB_DIR})
+glassgpu_cuda_test(runtime/arrays PROGRAM runtime_arrays
+                   ARGS copies volumes objects driver shapes stale-handles)
 glassgpu_unit_test(driver SOURCES driver_test.c USES driver kmd)
 glassgpu_script_test(runtime/process process_test.py)
 glassgpu_cuda_test(runtime/graphs PROGRAM runtime_graphs)
