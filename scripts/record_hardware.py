@@ -45,7 +45,8 @@ def list_programs(card_arch: int) -> list[Program]:
     for folder in ("tests/runtime", "examples"):
         for path in sorted((ROOT / folder).glob("*.cu")):
             name = f"{path.parent.name}-{path.stem}"
-            programs.append(Program(name, path, [f"-arch=sm_{card_arch}"], recorded=False))
+            flags = [f"-arch=sm_{card_arch}", "-lcuda"]
+            programs.append(Program(name, path, flags, recorded=False))
     return programs
 
 

@@ -56,6 +56,18 @@ INLINE uint32_t lanes_with(const uint64_t *handles, uint64_t handle)
     return same;
 }
 
+/* With a constant class, the copy is a few vector moves. */
+INLINE void commit(void *to, const Lanes *from, RegisterClass class, uint32_t active)
+{
+    if (class == CLASS_32) {
+        lanes_commit(to, from, CLASS_32, active);
+    } else if (class == CLASS_64) {
+        lanes_commit(to, from, CLASS_64, active);
+    } else {
+        lanes_commit(to, from, CLASS_PRED, active);
+    }
+}
+
 VECTORISED static bool run_each_handle(Warp *warp, const Step *step, ObjectHandler *handler)
 {
     const uint64_t *handles = warp_source(warp, step, SOURCE_HANDLE);
@@ -77,8 +89,8 @@ VECTORISED static bool run_each_handle(Warp *warp, const Step *step, ObjectHandl
         }
     }
     for (unsigned r = 0; r < step->inst.result_count; r++) {
-        lanes_commit(warp_operand(warp, step, r), &results[r], step->inst.operands[r].class,
-                     warp->active);
+        commit(warp_operand(warp, step, r), &results[r], step->inst.operands[r].class,
+               warp->active);
     }
     return true;
 }

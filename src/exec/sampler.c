@@ -68,6 +68,13 @@ INLINE void scale_to_texels(const uint32_t *coordinates, AddressMode mode, float
 
 INLINE void apply_mode(int32_t *texels, AddressMode mode, int32_t size)
 {
+    int32_t beyond = 0;
+    FOR_EACH_LANE (lane) {
+        beyond |= texels[lane] | (int32_t)((uint32_t)size - 1 - (uint32_t)texels[lane]);
+    }
+    if (beyond >= 0) {
+        return;
+    }
     if (mode == ADDRESS_CLAMP) {
         FOR_EACH_LANE (lane) {
             texels[lane] = MIN(MAX(texels[lane], 0), size - 1);

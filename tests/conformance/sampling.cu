@@ -84,10 +84,10 @@ enum Form {
     QUERY
 };
 
-#define TEX(text)                                                                            \
-    asm(text                                                                                 \
-        : "=f"(r.x), "=f"(r.y), "=f"(r.z), "=f"(r.w)                                         \
-        : "l"(texture), "f"(p.x), "f"(p.y), "f"(p.z), "r"(p.layer));                         \
+#define TEX(text)                                                    \
+    asm(text                                                         \
+        : "=f"(r.x), "=f"(r.y), "=f"(r.z), "=f"(r.w)                 \
+        : "l"(texture), "f"(p.x), "f"(p.y), "f"(p.z), "r"(p.layer)); \
     break
 #define RESULTS " {%0, %1, %2, %3}, "
 
@@ -127,14 +127,14 @@ static void run(Form form, u64 texture, u64 other = 0)
     FINISH();
 }
 
-#define CHECK_NEAR(channel, expected, tolerance)                                                   \
-    for (int i = 0; i < THREADS; i++) {                                                            \
-        if (!(fabs(out[i].channel - (expected)) <= (tolerance))) {                                 \
-            fprintf(stderr, "FAILED line %d: %.9g, not %.9g, at %d\n", __LINE__, out[i].channel,   \
-                    (double)(expected), i);                                                        \
-            failures++;                                                                            \
-            break;                                                                                 \
-        }                                                                                          \
+#define CHECK_NEAR(channel, expected, tolerance)                                                 \
+    for (int i = 0; i < THREADS; i++) {                                                          \
+        if (!(fabs(out[i].channel - (expected)) <= (tolerance))) {                               \
+            fprintf(stderr, "FAILED line %d: %.9g, not %.9g, at %d\n", __LINE__, out[i].channel, \
+                    (double)(expected), i);                                                      \
+            failures++;                                                                          \
+            break;                                                                               \
+        }                                                                                        \
     }
 #define CHECK_SAMPLES(expected) CHECK_NEAR(x, expected, 0)
 

@@ -1,8 +1,9 @@
 // Arrays, their copies, and texture and surface objects, through both APIs.
-#define CUDA_ENABLE_DEPRECATED
 #include <cuda.h>
 
 #include "cases.cuh"
+
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
 #define DRIVER(call) CHECK((call) == CUDA_SUCCESS)
 
@@ -173,8 +174,9 @@ int main(int argc, char **argv)
         counting[i] = i;
     }
     const Case cases[] = {
-        {"copies", copies, true}, {"volumes", volumes, true}, {"objects", objects, true},
-        {"driver", driver, true}, {"shapes", shapes, true},   {"stale-handles", stale_handles, false},
+        {"copies", copies, true},   {"volumes", volumes, true},
+        {"objects", objects, true}, {"driver", driver, true},
+        {"shapes", shapes, true},   {"stale-handles", stale_handles, false},
     };
     return run_cases(cases, argc, argv);
 }
