@@ -53,6 +53,9 @@ bool call_fits(const CallSyntax *call, const Function *function)
 
 uint64_t transfer_size(const Symbol *symbol)
 {
+    if (symbol && symbol->kind == SYMBOL_REGISTER) {
+        return 8 * (uint64_t)symbol->elements;
+    }
     return symbol && symbol->kind == SYMBOL_VARIABLE ? round_up(symbol->size, 8) : 8;
 }
 

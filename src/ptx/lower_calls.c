@@ -14,6 +14,8 @@ typedef struct {
     Operand value;
     int64_t offset;
     uint64_t size;
+    unsigned element_count; /* of a vector register, which has no `value`; else 0 */
+    Operand elements[MAX_VECTOR];
 } Location;
 
 static const struct {
@@ -32,17 +34,33 @@ static Location in_register(Operand value)
     return (Location){.value = value, .size = value.class == CLASS_64 ? 8 : 4};
 }
 
+static Location in_local_memory(Operand base, int64_t offset, uint64_t size)
+{
+    return (Location){.in_memory = true, .value = base, .offset = offset, .size = size};
+}
+
+static Location in_vector_register(Lowering *lowering, const Symbol *symbol)
+{
+    Location vector = {.element_count = symbol->elements};
+    for (unsigned e = 0; e < symbol->elements; e++) {
+        vector.elements[e] = symbol_register(lowering, symbol, e);
+        vector.size += in_register(vector.elements[e]).size;
+    }
+    return vector;
+}
+
 static Location in_transfer_area(uint64_t offset, uint64_t size)
 {
-    return (Location){true, ir_immediate(CLASS_32, 0), (int64_t)(TRANSFER_AREA + offset), size};
+    return in_local_memory(ir_immediate(CLASS_32, 0), (int64_t)(TRANSFER_AREA + offset), size);
 }
 
 static Location symbol_location(Lowering *lowering, const Symbol *symbol)
 {
     if (symbol->kind == SYMBOL_REGISTER) {
-        return in_register(symbol_register(lowering, symbol, 0));
+        return symbol->elements > 1 ? in_vector_register(lowering, symbol)
+                                    : in_register(symbol_register(lowering, symbol, 0));
     }
-    return (Location){true, lowering->frame_base, frame_offset(lowering, symbol), symbol->size};
+    return in_local_memory(lowering->frame_base, frame_offset(lowering, symbol), symbol->size);
 }
 
 /* `type` is that of the formal, which a constant takes. */
@@ -55,6 +73,9 @@ static Location actual_location(Lowering *lowering, const Expr *expr, Type type,
                        "a kernel's parameter cannot be passed on");
         }
         return symbol_location(lowering, symbol);
+    }
+    if (symbol && expr_element_count(expr) > 1 && symbol->elements <= MAX_VECTOR) {
+        return in_vector_register(lowering, symbol);
     }
     type = symbol && symbol->kind == SYMBOL_REGISTER ? symbol->type : type;
     return in_register(is_result ? lower_result(lowering, expr, type, false)
@@ -86,9 +107,26 @@ static Operand fetch(Lowering *lowering, Location from, RegisterClass class)
     return emit_resized(lowering, value, class);
 }
 
+static Location element_of(const Location *whole, unsigned index, uint64_t size)
+{
+    return whole->in_memory
+               ? in_local_memory(whole->value, whole->offset + (int64_t)(index * size), size)
+               : in_register(whole->elements[index]);
+}
+
 static void copy(Lowering *lowering, Location to, Location from)
 {
-    if (!to.in_memory) {
+    unsigned count = MAX(to.element_count, from.element_count);
+    if (count && (to.size != from.size ||
+                  (!to.in_memory && !from.in_memory && to.element_count != from.element_count))) {
+        lower_fail(lowering, ERROR_INPUT, lowering->instance->statement->pos,
+                   "a vector does not match its parameter");
+    } else if (count) {
+        for (unsigned e = 0; e < count; e++) {
+            copy(lowering, element_of(&to, e, to.size / count),
+                 element_of(&from, e, to.size / count));
+        }
+    } else if (!to.in_memory) {
         emit_move(lowering, to.value, fetch(lowering, from, to.value.class));
     } else if (!from.in_memory) {
         Operand word = as_word(lowering, from.value);

@@ -127,11 +127,16 @@ void parse_body(Parser *parser, Function *function)
     parser->statements = statements;
     parser->inlined_into = inlined_into;
     parser->source = parser->outermost = (FileLine){0};
-    /* A formal's number is its register's too. */
+    /* A formal's number is its register's too, but a vector needs several. */
     function->register_count = function->formal_count;
     scope_open(parser);
     for (unsigned f = 0; f < function->formal_count; f++) {
-        scope_declare(parser, function->formals[f], function->pos);
+        Symbol *formal = function->formals[f];
+        if (formal->kind == SYMBOL_REGISTER && formal->elements > 1) {
+            formal->index = function->register_count;
+            function->register_count += formal->elements;
+        }
+        scope_declare(parser, formal, function->pos);
     }
     parse_block(parser);
     scope_close(parser);

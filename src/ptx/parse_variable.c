@@ -368,7 +368,7 @@ Symbol *parse_formal(Parser *parser)
     Declaration declaration = {.symbol = parse_specifiers(parser)};
     parse_declarator(parser, &declaration);
     Symbol *formal = arena_copy(&parser->module->arena, &declaration.symbol, sizeof *formal);
-    bool in_register = formal->kind == SYMBOL_REGISTER && formal->elements == 1;
+    bool in_register = formal->kind == SYMBOL_REGISTER && formal->elements <= MAX_VECTOR;
     if ((!in_register && formal->space != SPACE_PARAM) || formal->size > MAX_FRAME_BYTES) {
         parser_fail(parser, declaration.pos, "%s cannot be a parameter", formal->name);
     }

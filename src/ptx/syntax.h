@@ -10,6 +10,7 @@ enum {
     MAX_NESTING = 256,     /* of braces and of parentheses */
     MAX_OPERANDS = 200,    /* of one instruction, lists included */
     MAX_CALL_DEPTH = 2000, /* of different functions */
+    MAX_VECTOR = 8,        /* elements of a register that a call passes */
     MAX_FRAME_BYTES = 1 << 24,
     MAX_INITIALISER_BYTES = 1 << 30,
 };

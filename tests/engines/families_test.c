@@ -68,6 +68,25 @@ static void test_cases(void)
     }
 }
 
+static void test_vector_parameters(void)
+{
+    /* One function is inlined, and the other calls itself. */
+    g_autofree char *ptx = rig_module(
+        ".func (.reg .v2 .u32 y) swap(.reg .v2 .u32 x) { mov.v2.u32 y, {x.y, x.x}; }"
+        ".func (.reg .v2 .u32 y) step(.reg .v2 .u32 x, .reg .u32 n) { .reg .pred last;"
+        "call (y), swap, (x); add.u32 y.y, y.y, y.x; sub.u32 n, n, 1; setp.eq.u32 last, n, 0;"
+        "@!last call (y), step, (y, n); }",
+        ".reg .v2 .u32 pair; mov.v2.u32 pair, {0, %id}; call (pair), step, (pair, 10);"
+        "st.global.u32 [%own], pair.y;");
+    for (EngineChoice engine = ENGINE_INTERP; engine <= ENGINE_JIT; engine++) {
+        g_autoptr(Rig) rig = rig_new(engine, 1, 32);
+        rig_run(rig, ptx);
+        for (unsigned thread = 0; thread < 32; thread++) {
+            g_assert_cmpuint(rig->words[thread], ==, 89 * thread); /* the 11th Fibonacci number */
+        }
+    }
+}
+
 static const struct {
     FaultKind kind;
     const char *message;
@@ -156,6 +175,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/families/cases", test_cases);
+    g_test_add_func("/families/vector-parameters", test_vector_parameters);
     g_test_add_func("/families/faults", test_faults);
     g_test_add_func("/families/refused-by-name", test_refused_by_name);
     g_test_add_func("/families/wrong-operands", test_wrong_operands);
