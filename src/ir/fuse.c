@@ -39,14 +39,25 @@ static Value value_of(const Fusion *fusion, const Operand *operand)
                                         : (Value){.constant = true};
 }
 
+/* Halves fuse as f32 and f64 do, so each of their opcodes is judged as its like. */
+static Opcode float_op(const Inst *inst)
+{
+    static const Opcode likes[OP_COUNT] = {[OP_HADD] = OP_FADD,
+                                           [OP_HSUB] = OP_FSUB,
+                                           [OP_HMUL] = OP_FMUL,
+                                           [OP_HFMA] = OP_FMA,
+                                           [OP_HNEG] = OP_FNEG};
+    return likes[inst->op] ? likes[inst->op] : inst->op;
+}
+
 static bool is_plain_sum(const Inst *inst)
 {
-    return (inst->op == OP_FADD || inst->op == OP_FSUB) && inst->rounding == ROUND_NONE;
+    return (float_op(inst) == OP_FADD || float_op(inst) == OP_FSUB) && inst->rounding == ROUND_NONE;
 }
 
 static bool passes_value_on(const Fusion *fusion, const Inst *inst)
 {
-    return (inst->op == OP_MOV || inst->op == OP_FNEG) &&
+    return (inst->op == OP_MOV || float_op(inst) == OP_FNEG) &&
            fusion->uses[inst->operands[0].value].writes == 1;
 }
 
@@ -58,12 +69,13 @@ static void note_definition(Fusion *fusion, Inst *inst, uint32_t block, uint32_t
     Value *value = &fusion->values[inst->operands[0].value];
     if (passes_value_on(fusion, inst)) {
         *value = value_of(fusion, inst_sources(inst));
-        value->negated ^= inst->op == OP_FNEG;
+        value->negated ^= float_op(inst) == OP_FNEG;
     } else if (inst->op == OP_LOAD && inst->space == SPACE_PARAM) {
         for (unsigned r = 0; r < inst->result_count; r++) {
             fusion->values[inst->operands[r].value].parameter = true;
         }
-    } else if (inst->op == OP_FMUL && inst->rounding == ROUND_NONE && !(inst->flags & FLAG_SAT)) {
+    } else if (float_op(inst) == OP_FMUL && inst->rounding == ROUND_NONE &&
+               !(inst->flags & FLAG_SAT)) {
         Value a = value_of(fusion, &inst_sources(inst)[0]);
         Value b = value_of(fusion, &inst_sources(inst)[1]);
         value->constant = a.constant && b.constant;
@@ -155,12 +167,12 @@ static void fuse(Fusion *fusion, Inst *sum, unsigned side)
         rival->refused = true;
     }
     hold_factors(fusion, value.product);
-    bool subtracts = sum->op == OP_FSUB;
+    bool subtracts = float_op(sum) == OP_FSUB;
     Operand operands[] = {sum->operands[0], value.product->factors[0], value.product->factors[1],
                           addend};
     sum->flags |= value.negated != (subtracts && side == 1) ? FLAG_NEGATE_PRODUCT : 0;
     sum->flags |= subtracts && side == 0 ? FLAG_NEGATE_ADDEND : 0;
-    sum->op = OP_FMA;
+    sum->op = type_is_half(sum->type) ? OP_HFMA : OP_FMA;
     sum->source_count = 3;
     *sum = ir_with_operands(fusion->program, *sum, operands);
 }
@@ -174,7 +186,7 @@ static void fuse_sums(Fusion *fusion, unsigned most_uses)
             const Product *product = value_of(fusion, &inst_sources(sum)[side]).product;
             uses[side] = product && !product->refused ? product->uses : UINT32_MAX;
         }
-        if (sum->op != OP_FMA && MIN(uses[0], uses[1]) <= most_uses) {
+        if (float_op(sum) != OP_FMA && MIN(uses[0], uses[1]) <= most_uses) {
             fuse(fusion, sum, uses[1] < uses[0]);
         }
     }
@@ -196,7 +208,7 @@ static void insert_factor_copies(const Fusion *fusion)
             Operand operands[] = {product->factors[f], inst_sources(&multiply)[f]};
             if (operands[0].value != operands[1].value) {
                 Inst copy = {.op = OP_MOV,
-                             .type = multiply.type,
+                             .type = type_is_half(multiply.type) ? TYPE_U32 : multiply.type,
                              .result_count = 1,
                              .source_count = 1,
                              .flags = FLAG_SYNTHETIC,

@@ -17,6 +17,11 @@ static const struct {
 } cases[] = {
     /* (17/16)^2 + 2^-126 is just past a tie of bf16. So is the f64 below, of f16. */
     {0x3F91, "fma.rn.bf16x2 %r0, 0x3F88, 0x3F88, 0x0080;"},
+    /* (1 + 2^-10)^2 - (1 + 2^-9) is 2^-20 if it is fused, and 0 if not. */
+    {0x10, "ld.global.u32 %r1, [%own]; or.b32 %r1, %r1, 0x3C01; mul.f16x2 %r2, %r1, %r1;"
+           "sub.f16x2 %r0, %r2, 0x3C02;"},
+    {0, "ld.global.u32 %r1, [%own]; or.b32 %r1, %r1, 0x3C01; mul.rn.f16x2 %r2, %r1, %r1;"
+        "sub.f16x2 %r0, %r2, 0x3C02;"},
     {0x3C01, "cvt.rn.f16.f64 %r0, 0d3FF0020000000001;"},
     {0x3C000000, "setp.eq.u32 %p0, 0, 0; set.lt.xor.f16x2.f16x2 %r0, 0x40003C00, 0x3C004000, %p0;"},
     {1, "setp.eq.u32 %p1, 0, 1; setp.gtu.and.f16x2 %p2|%p0, 0x7FFF0000, 0, !%p1;" BIT_OF_P0},
