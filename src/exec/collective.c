@@ -133,7 +133,9 @@ static uint32_t partners(const Warp *warp, const Step *like, uint32_t members)
         const Path *path = &warp->paths[p];
         const Step *step = &warp->block->steps[path->pc];
         if (path->state == PATH_AT_COLLECTIVE && step->inst.op == like->inst.op &&
-            step->inst.mode == like->inst.mode && step->inst.type == like->inst.type) {
+            step->inst.mode == like->inst.mode && step->inst.type == like->inst.type &&
+            step->inst.offset == like->inst.offset &&
+            step->inst.result_count == like->inst.result_count) {
             FOR_EACH_LANE_IN (lane, path->lanes) {
                 found |= (uint32_t)(member_masks(warp, step)[lane] == members) << lane;
             }

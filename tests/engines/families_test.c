@@ -101,6 +101,9 @@ static const struct {
      "mbarrier.init.shared.b64 [tile], 2; mbarrier.arrive.shared.b64 _, [tile], 3;"},
     {FAULT_INVALID_ADDRESS_SPACE, "an mbarrier outside shared memory",
      "mbarrier.arrive.b64 _, [%words];"},
+    {FAULT_DEADLOCK, "mma",
+     "setp.lt.u32 %p0, %lane, 9; @%p0 bra other;" MMA FOUR "," FOUR ", {%r0, %r1}," FOUR "; ret;"
+     "other: mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%r0, %r1}, {%r0}, {%r0}, {%r0, %r1};"},
     {FAULT_MISALIGNED_ADDRESS, "16 bytes at shared address",
      "ldmatrix.sync.aligned.m8n8.x4.shared.b16 " FOUR ", [tile+8];"},
     {FAULT_ILLEGAL_ADDRESS, "a read of 16 bytes at global address",
