@@ -57,8 +57,7 @@ Status context_destroy(Context *context)
 
 Status context_check(const void *handle)
 {
-    FOR_EACH_CONTEXT(context)
-    {
+    FOR_EACH_CONTEXT (context) {
         if (context == handle) {
             return CUDA_SUCCESS;
         }

@@ -162,8 +162,7 @@ Status not_supported(const char *feature)
 /* Text that no synchronisation has fetched is lost on a real GPU too, but without a word. */
 __attribute__((destructor)) static void tell_of_lost_text(void)
 {
-    FOR_EACH_CONTEXT(context)
-    {
+    FOR_EACH_CONTEXT (context) {
         if (!forked && context->active && !notice_ring_is_empty(context->notices)) {
             tell_user("the program ended before it received a kernel's printf output; call "
                       "cudaDeviceSynchronize() first");

@@ -172,7 +172,7 @@ static void carry_out_together(Warp *warp, const Step *like, uint32_t lanes)
     warp->files[FILE_EXCHANGE] = (uint8_t *)exchange;
     warp->active = lanes;
     exchange_operands(warp, &common, lanes, false);
-    common.collective(warp, &common);
+    common.wrapped(warp, &common);
     exchange_operands(warp, &common, lanes, true);
     warp->files[FILE_EXCHANGE] = NULL;
 
@@ -217,7 +217,7 @@ bool run_collective(Warp *warp, const Step *step)
         needed |= member_masks(warp, step)[lane];
     }
     if (!(needed & warp->alive & ~warp->active)) {
-        return step->collective(warp, step);
+        return step->wrapped(warp, step);
     }
     warp_add_path(warp, step->pc, warp->active, PATH_AT_COLLECTIVE);
     warp_resolve_collectives(warp);

@@ -52,12 +52,20 @@ static bool ignores_type(const Inst *inst)
     }
 }
 
+/* The fast forms of these round as the host is told to. */
+static bool is_directed_arithmetic(const Inst *inst)
+{
+    return opcode_has(inst->op, TRAIT_ARITHMETIC) && type_is_float(inst->type) &&
+           inst->rounding > ROUND_RN;
+}
+
 static const Binding *find_binding(const Inst *inst)
 {
     Type type = !ignores_type(inst)                  ? inst->type
                 : type_class(inst->type) == CLASS_64 ? TYPE_U64
                                                      : TYPE_U32;
-    Rounding rounding = inst->rounding == ROUND_RN ? ROUND_NONE : inst->rounding;
+    Rounding rounding =
+        inst->rounding == ROUND_RN || is_directed_arithmetic(inst) ? ROUND_NONE : inst->rounding;
     for (const GSList *link = bindings_of[inst->op]; link; link = link->next) {
         const Binding *binding = link->data;
         const Inst *form = &binding->form;
@@ -126,7 +134,10 @@ static void bind_block(Binder *binder, const IrBlock *block)
                        .pc = block->first_pc + i};
         if (opcode_has(inst->op, TRAIT_COLLECTIVE)) {
             step->run = run_collective;
-            step->collective = binding->run;
+            step->wrapped = binding->run;
+        } else if (binding->exact && is_directed_arithmetic(inst)) {
+            step->run = run_rounded;
+            step->wrapped = binding->run;
         } else if (opcode_has(inst->op, TRAIT_TERMINATOR)) {
             bind_edges(binder->executable, block, step);
         } else if (opcode_has(inst->op, TRAIT_READS | TRAIT_WRITES)) {

@@ -40,6 +40,7 @@ EXEC_FAMILIES(X)
 #define BIND_HANDLER(op_, function) {.form.op = OP_##op_, .run = (function)}
 
 Handler run_meaning;
+Handler run_rounded;
 Handler run_collective;
 
 /* Built for each width of vector; the loader picks. Its resolvers would run before ASan is up. */

@@ -1,7 +1,8 @@
-/* Runs any Meaning, a lane at a time. */
+/* Runs any Meaning a lane at a time, and fast forms under a directed rounding. */
 #include "exec/family.h"
 
 #include <fenv.h>
+#include <xmmintrin.h>
 
 static int host_rounding(Rounding rounding)
 {
@@ -9,6 +10,18 @@ static int host_rounding(Rounding rounding)
            : rounding == ROUND_RM ? FE_DOWNWARD
            : rounding == ROUND_RP ? FE_UPWARD
                                   : FE_TONEAREST;
+}
+
+/* Only vector code runs in between, so the x87 unit need not be told. */
+bool run_rounded(Warp *warp, const Step *step)
+{
+    Rounding rounding = step->inst.rounding;
+    _MM_SET_ROUNDING_MODE(rounding == ROUND_RZ   ? _MM_ROUND_TOWARD_ZERO
+                          : rounding == ROUND_RM ? _MM_ROUND_DOWN
+                                                 : _MM_ROUND_UP);
+    step->wrapped(warp, step);
+    _MM_SET_ROUNDING_MODE(_MM_ROUND_NEAREST);
+    return true;
 }
 
 bool run_meaning(Warp *warp, const Step *step)

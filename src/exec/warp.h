@@ -31,9 +31,9 @@ struct Step {
     Inst inst;
     union {
         Meaning *meaning;
-        Handler *collective; /* what `run` calls when the members are there */
-        const Edge *edges;   /* of a terminator, with pcs for blocks */
-        uint32_t tlb_index;  /* of a memory instruction */
+        Handler *wrapped;   /* what run_collective() and run_rounded() call */
+        const Edge *edges;  /* of a terminator, with pcs for blocks */
+        uint32_t tlb_index; /* of a memory instruction */
     };
     uint32_t edge_count;
     uint32_t pc;
@@ -138,11 +138,6 @@ struct Block {
     size_t storage_bytes;
     Warp warps[MAX_WARPS];
 };
-
-#define FOR_EACH_LANE(lane) for (unsigned lane = 0; lane < WARP_SIZE; lane++)
-#define FOR_EACH_LANE_IN(lane, mask)          \
-    for (unsigned lane##_rest = (mask), lane; \
-         lane##_rest && (lane = __builtin_ctz(lane##_rest), true); lane##_rest &= lane##_rest - 1)
 
 static inline void *warp_operand(const Warp *warp, const Step *step, unsigned index)
 {

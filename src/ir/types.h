@@ -8,6 +8,13 @@ enum {
     WARP_SIZE = 32,
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `lane` is a name to declare. */
+#define FOR_EACH_LANE(lane) for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+#define FOR_EACH_LANE_IN(lane, mask)          \
+    for (unsigned lane##_rest = (mask), lane; \
+         lane##_rest && (lane = __builtin_ctz(lane##_rest), true); lane##_rest &= lane##_rest - 1)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* PTX's untyped .b8 to .b64 are the unsigned types here. */
 typedef enum {
     TYPE_NONE,

@@ -45,9 +45,16 @@ static unsigned index_at(unsigned level, uint64_t address)
     return address >> levels[level].shift & ((1u << levels[level].bits) - 1);
 }
 
+__attribute__((weak, visibility("default"))) void __lsan_ignore_object(const void *object);
+
 PageTable *page_table_new(void)
 {
-    return g_aligned_alloc0(1, sizeof(PageTable), SMALL_PAGE);
+    PageTable *table = g_aligned_alloc0(1, sizeof(PageTable), SMALL_PAGE);
+    /* Entries hold shifted addresses, so a program's leak checker would see no pointer to it. */
+    if (__lsan_ignore_object) {
+        __lsan_ignore_object(table);
+    }
+    return table;
 }
 
 void page_table_free(PageTable *root)

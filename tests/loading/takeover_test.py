@@ -66,7 +66,7 @@ class Takeover(Case):
         for flags in "-no-pie", "-pg,-rdynamic", *sanitizers:
             with self.subTest(flags):
                 program = self.link("linked", "-Xcompiler", flags)
-                self.assert_answers(program, env={"LSAN_OPTIONS": "detect_leaks=0"})
+                self.assert_answers(program)
         self.assert_answers(self.link("linked", "-Xlinker", "--gc-sections,-z,now"))
 
     def test_shared_runtime(self):

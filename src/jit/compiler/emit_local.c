@@ -14,7 +14,7 @@ static Ref word_pointers(Emitter *e, const LocalSite *site, unsigned byte)
     Ref offset = BUILD(Mul, row, constant_like(row, LOCAL_ROW_BYTES));
     if (is_vector(offset)) {
         int64_t columns[WARP_SIZE];
-        for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+        FOR_EACH_LANE (lane) {
             columns[lane] = 4 * lane;
         }
         offset = BUILD(Add, offset, constant_lanes(I32, columns, WARP_SIZE));

@@ -83,7 +83,7 @@ static unsigned count_consecutive_parts(const Site *site, const Layout *layout)
 {
     for (unsigned parts = layout->groups; parts <= MAX_PARTS; parts *= 2) {
         bool consecutive = true;
-        for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+        FOR_EACH_LANE (lane) {
             unsigned first = group_start(parts, lane);
             consecutive &=
                 layout->steps[lane] - layout->steps[first] == (lane - first) * site->bytes;
@@ -316,7 +316,7 @@ static void try_consecutive(Emitter *e, Site *site, Ref offsets)
 {
     int64_t steps[WARP_SIZE];
     int64_t leaders[WARP_SIZE];
-    for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+    FOR_EACH_LANE (lane) {
         steps[lane] = lane % HALF_WARP * site->bytes;
         leaders[lane] = group_start(2, lane);
     }
@@ -390,7 +390,7 @@ static void find_span(Emitter *e, Site *site, const Value *address)
 static bool has_usable_pattern(const Site *site, const Shape *shape)
 {
     bool usable = shape->kind == SHAPE_AFFINE;
-    for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+    FOR_EACH_LANE (lane) {
         int64_t step = shape->pattern[lane];
         usable &= step > -LARGEST_STEP && step < LARGEST_STEP && step % site->bytes == 0;
     }

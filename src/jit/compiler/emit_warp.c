@@ -17,7 +17,7 @@ static Ref thread_ids(Emitter *e, unsigned axis, Ref threads)
 static Ref lane_numbers(void)
 {
     int64_t numbers[WARP_SIZE];
-    for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+    FOR_EACH_LANE (lane) {
         numbers[lane] = lane;
     }
     return constant_lanes(I32, numbers, WARP_SIZE);
@@ -100,7 +100,7 @@ static void shuffle_by_constants(Emitter *e, const Inst *inst, Ref offered, cons
 {
     int64_t sources[WARP_SIZE];
     uint32_t in_range = 0;
-    for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+    FOR_EACH_LANE (lane) {
         int source = shuffle_source(inst->mode, (int)lane, shape_lane_value(b, lane),
                                     shape_lane_value(c, lane));
         sources[lane] = source < 0 ? lane : (unsigned)source;

@@ -8,8 +8,6 @@ enum {
     LARGEST_WRAPPING_STEP = 1 << 24,
 };
 
-#define EACH_LANE(lane) for (unsigned lane = 0; lane < WARP_SIZE; lane++)
-
 static uint64_t low_bits(unsigned count)
 {
     return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1;
@@ -42,7 +40,7 @@ static Shape normalised(Shape shape)
     }
     shape.known = MIN(shape.known, shape.wrap.groups ? 32 : shape.bits);
     shape.residue &= low_bits(shape.known);
-    EACH_LANE (lane) {
+    FOR_EACH_LANE (lane) {
         shape.pattern[lane] = shape.bits == 32 ? (int32_t)shape.pattern[lane] : shape.pattern[lane];
     }
     return shape;
@@ -67,7 +65,7 @@ Shape shape_constant(unsigned bits, uint64_t value)
 Shape shape_of_lanes(unsigned bits, const uint64_t values[WARP_SIZE])
 {
     Shape shape = shape_constant(bits, values[0]);
-    EACH_LANE (lane) {
+    FOR_EACH_LANE (lane) {
         shape.pattern[lane] = (int64_t)(values[lane] - values[0]);
     }
     return normalised(shape);
@@ -119,7 +117,7 @@ Shape shape_regroup(Shape shape, unsigned groups)
     }
     Shape finer = shape;
     finer.groups = groups;
-    EACH_LANE (lane) {
+    FOR_EACH_LANE (lane) {
         uint64_t moved_to_base = (uint64_t)shape.pattern[group_start(groups, lane)];
         finer.pattern[lane] = (int64_t)((uint64_t)shape.pattern[lane] - moved_to_base);
         finer.known = MIN(finer.known, trailing_zeros(moved_to_base));
@@ -169,7 +167,7 @@ Shape shape_add(Shape a, Shape b)
         return either_varying(&a, &b);
     }
     regroup_both(&a, &b, 1);
-    EACH_LANE (lane) {
+    FOR_EACH_LANE (lane) {
         a.pattern[lane] = (int64_t)((uint64_t)a.pattern[lane] + (uint64_t)b.pattern[lane]);
     }
     a.known = MIN(a.known, b.known);
@@ -180,7 +178,7 @@ Shape shape_add(Shape a, Shape b)
 
 static Shape scaled(Shape shape, uint64_t factor)
 {
-    EACH_LANE (lane) {
+    FOR_EACH_LANE (lane) {
         shape.pattern[lane] = (int64_t)((uint64_t)shape.pattern[lane] * factor);
     }
     shape.known += trailing_zeros(factor);
@@ -215,7 +213,7 @@ Shape shape_multiply(Shape a, Shape b)
 static bool is_confined(const Shape *shape)
 {
     bool confined = is_exact(shape);
-    EACH_LANE (lane) {
+    FOR_EACH_LANE (lane) {
         confined &= shape->known == shape->bits ||
                     shape->residue + (uint64_t)shape->pattern[lane] <= low_bits(shape->known);
     }
@@ -236,7 +234,7 @@ static Shape confined(Shape shape)
 /* The same unknown high bits, over `known` low bits with these values. */
 static Shape with_low_parts(Shape shape, const uint64_t low[WARP_SIZE], unsigned known)
 {
-    EACH_LANE (lane) {
+    FOR_EACH_LANE (lane) {
         shape.pattern[lane] = (int64_t)(low[lane] - low[group_start(shape.groups, lane)]);
     }
     shape.known = known;
@@ -258,7 +256,7 @@ Shape shape_widen(Shape shape, bool is_signed)
     Shape wide = is_confined(&shape) ? shape : shape_flatten(shape);
     if (is_affine(&wide)) {
         uint64_t low[WARP_SIZE];
-        EACH_LANE (lane) {
+        FOR_EACH_LANE (lane) {
             low[lane] = extended(&wide, lane, is_signed);
         }
         unsigned known = wide.known == 32 ? 64 : wide.known;
@@ -267,7 +265,7 @@ Shape shape_widen(Shape shape, bool is_signed)
     }
     shape.bits = 64;
     shape.wrap = (Wrap){.groups = shape.groups, .scale = 1};
-    EACH_LANE (lane) {
+    FOR_EACH_LANE (lane) {
         if (ABS(shape.pattern[lane]) > LARGEST_WRAPPING_STEP) {
             return shape_varying(true);
         }
@@ -289,7 +287,7 @@ Shape shape_shift_right(Shape shape, unsigned count, bool is_signed)
         return shape;
     }
     uint64_t low[WARP_SIZE];
-    EACH_LANE (lane) {
+    FOR_EACH_LANE (lane) {
         uint64_t value = extended(&shape, lane, is_signed);
         low[lane] = is_signed ? (uint64_t)((int64_t)value >> count) : value >> count;
     }
@@ -300,7 +298,7 @@ Shape shape_shift_right(Shape shape, unsigned count, bool is_signed)
 static Shape bitwise_on_low_parts(const Shape *a, const Shape *b, char operation, bool all_known)
 {
     uint64_t low[WARP_SIZE];
-    EACH_LANE (lane) {
+    FOR_EACH_LANE (lane) {
         uint64_t x = shape_lane_value(a, lane);
         uint64_t y = shape_lane_value(b, lane);
         low[lane] = operation == '&' ? x & y : operation == '|' ? x | y : x ^ y;

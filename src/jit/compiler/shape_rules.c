@@ -35,7 +35,7 @@ static Shape thread_id_shape(const Analysis *analysis, unsigned axis)
     Shape shape = {0};
     for (uint32_t first = 0; first < analysis_thread_count(analysis); first += WARP_SIZE) {
         uint64_t ids[WARP_SIZE];
-        for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+        FOR_EACH_LANE (lane) {
             ids[lane] = (first + lane) / divisor % (modulus ? modulus : UINT32_MAX);
         }
         shape = shape_join(shape, shape_of_lanes(32, ids));
@@ -55,7 +55,7 @@ static Shape special_shape(const Analysis *analysis, Special special)
         return shape_uniform(special_info[special].bits);
     }
     uint64_t values[WARP_SIZE];
-    for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+    FOR_EACH_LANE (lane) {
         values[lane] = special_of_lane(special, lane);
     }
     return shape_of_lanes(32, values);

@@ -51,7 +51,7 @@ static Ref carries(Emitter *e, const Value *value)
 {
     const Wrap *wrap = &value->shape.wrap;
     int64_t steps[WARP_SIZE];
-    for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+    FOR_EACH_LANE (lane) {
         steps[lane] = wrap->pattern[lane];
     }
     Ref wide_bases[MAX_GROUPS];
