@@ -183,6 +183,9 @@ RuntimeKind host_file_runtime(const HostFile *file)
     if (!host_file_names_runtime(file)) {
         return RUNTIME_STRIPPED;
     }
-    /* CUDA 13 dropped this function. */
-    return defines(file, "cudaThreadSynchronize") ? RUNTIME_OLD : RUNTIME_CURRENT;
+    /* CUDA 13 dropped the first function, and only CUDA 12 has the second. */
+    if (!defines(file, "cudaThreadSynchronize")) {
+        return RUNTIME_13;
+    }
+    return defines(file, "cudaGetDeviceProperties_v2") ? RUNTIME_12 : RUNTIME_OLD;
 }

@@ -24,8 +24,9 @@ typedef struct {
 typedef enum {
     RUNTIME_NONE,
     RUNTIME_STRIPPED, /* nothing says where its functions are */
-    RUNTIME_OLD,      /* from before CUDA 13, whose functions take other arguments */
-    RUNTIME_CURRENT,
+    RUNTIME_OLD,      /* from before CUDA 12 */
+    RUNTIME_12,
+    RUNTIME_13,
 } RuntimeKind;
 
 /* Maps the file. Fails unless it is a 64-bit ELF file. */

@@ -1,21 +1,24 @@
-# libglassgpu.so holds all code and state. libcudart and libcuda only jump into its two tables.
+# libglassgpu.so holds all code and state. libcudart and libcuda only jump into its tables.
 set(sources
   api.c driver_device.c errors.c registry.c runtime.c runtime_copy.c runtime_device.c
   runtime_launch.c runtime_memory.c runtime_properties.c runtime_stream.c)
 list(APPEND sources driver_context.c driver_copy.c driver_launch.c driver_link.c driver_memory.c
-     entry_points.c jit_options.c modules.c)
+     driver_virtual.c entry_points.c jit_options.c modules.c runtime_12.c)
 list(APPEND sources driver_array.c runtime_array.c runtime_texture.c)
 list(APPEND sources driver_graph.c runtime_capture.c runtime_graph.c runtime_ipc.c runtime_node.c
   runtime_node_forms.c runtime_pool.c)
 
-add_custom_command(OUTPUT entries.c error_names.inc libcudart.S libcuda.S
+add_custom_command(OUTPUT entries.c error_names.inc libcudart.S libcudart12.S libcuda.S
+                          api-coverage.md
   COMMAND Python3::Interpreter -B generate_entries.py ${GLASSGPU_CUDA_INCLUDE_DIR}
           ${CMAKE_CURRENT_BINARY_DIR} ${sources}
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
-  DEPENDS generate_entries.py aliases.ini ${sources}
+  DEPENDS generate_entries.py coverage_page.py aliases.ini ${sources}
   COMMENT "Listing the CUDA APIs")
 add_custom_target(cuda-entries DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/error_names.inc)
 add_dependencies(generated cuda-entries)
+add_custom_target(api-coverage DEPENDS cuda-entries
+  COMMAND ${CMAKE_COMMAND} -E copy api-coverage.md ${PROJECT_SOURCE_DIR}/docs)
 
 add_library(glassgpu-core SHARED ${sources} ${CMAKE_CURRENT_BINARY_DIR}/entries.c)
 add_dependencies(glassgpu-core cuda-entries)
@@ -39,3 +42,8 @@ endfunction()
 
 glassgpu_api_library(cudart 13 LINKER:--default-symver)
 glassgpu_api_library(cuda 1)
+
+# It has no libcudart.so of its own, which is CUDA 13's.
+glassgpu_api_library(cudart12 12 LINKER:--default-symver)
+set_target_properties(glassgpu-cudart12 PROPERTIES OUTPUT_NAME cudart SUFFIX .so.12)
+set_property(TARGET glassgpu-cudart12 PROPERTY SOVERSION)

@@ -10,8 +10,10 @@ unless aliases.ini names a function that serves them.
 import configparser
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+import coverage_page
 
 
 @dataclass
@@ -21,6 +23,8 @@ class Api:
     headers: list[str]
     pattern: str
     undeclared: list[str]
+    prefix: str = "enter"  # of its wrappers
+    title: str = ""  # on the page of coverage
 
 
 APIS = [
@@ -38,6 +42,7 @@ APIS = [
         ],
         r"(?:__)?cuda[A-Z]\w+",
         ["__cudaGetProcAddress", "__cudaRegisterHostVar", "__cudaRegisterUnifiedTable"],
+        title="The runtime API",
     ),
     Api(
         "driver",
@@ -45,8 +50,11 @@ APIS = [
         ["cuda.h", "cudaProfiler.h", "cudaGL.h", "cudaEGL.h", "cudaVDPAU.h"],
         r"cu[A-Z]\w+",
         [],
+        title="The driver API",
     ),
 ]
+RUNTIME_12 = replace(APIS[0], name="runtime12", library="libcudart12", prefix="enter12", title="")
+APIS.append(RUNTIME_12)
 PER_THREAD = re.compile(r"_pt(ds|sz)$")
 DEFINITION = re.compile(r"^((?!static)\w[\w *]*?)\s*\b(\w+)\(([^;{]*)\)\n\{", re.MULTILINE)
 API_NAME = re.compile(r"(?:__)?cu(?:da)?[A-Z]")
@@ -71,10 +79,10 @@ def exported_names(api: Api, include: Path) -> list[str]:
 
 def wrapper(api: Api, name: str, function: str, definition: tuple[str, str] | None) -> str:
     enter = "driver_enter" if api.name == "driver" else "api_enter"
-    leave = f"{api.name}_leave"
+    leave = "driver_leave" if api.name == "driver" else "runtime_leave"
     if not definition:
         return (
-            f"static int enter_{name}(void)\n{{\n"
+            f"static int {api.prefix}_{name}(void)\n{{\n"
             f'    {enter}("{name}", false);\n'
             f'    return {leave}("{name}", not_supported("{name}"));\n}}\n'
         )
@@ -92,12 +100,12 @@ def wrapper(api: Api, name: str, function: str, definition: tuple[str, str] | No
         )
     return (
         f"{result} {function}({parameters});\n"
-        f"static {result} enter_{name}({parameters})\n{{\n{body}}}\n"
+        f"static {result} {api.prefix}_{name}({parameters})\n{{\n{body}}}\n"
     )
 
 
 def table(api: Api, names: list[str]) -> str:
-    rows = "".join(f"    (EntryPoint)enter_{name},\n" for name in names)
+    rows = "".join(f"    (EntryPoint){api.prefix}_{name},\n" for name in names)
     return f"EXPORTED const EntryPoint glassgpu_{api.name}_entries[] = {{\n{rows}}};\n"
 
 
@@ -147,6 +155,17 @@ def error_names(include: Path) -> str:
     return "".join(lists)
 
 
+def with_older_names(names: list[str], older: list[str]) -> list[str]:
+    """A suffixed form has a per-thread variant if the plain function has one."""
+    variants = [
+        name + suffix
+        for name in older
+        for suffix in ("_ptds", "_ptsz")
+        if coverage_page.plain(name) + suffix in names
+    ]
+    return sorted({*names, *older, *variants})
+
+
 def read_aliases() -> dict[str, dict[str, str]]:
     parser = configparser.ConfigParser()
     parser.optionxform = str  # type: ignore[assignment,method-assign]
@@ -165,22 +184,31 @@ def main(include: Path, output: Path, sources: list[Path]) -> None:
     ]
     unlisted = set(filter(API_NAME.match, definitions))
     aliases = read_aliases()
+    page = coverage_page.OPENING
     for api in APIS:
         names = exported_names(api, include)
+        if api is RUNTIME_12:
+            names = with_older_names(names, list(aliases[api.name]))
         unlisted -= set(names)
         for alias, target in aliases[api.name].items():
-            if alias not in names or target not in definitions:
+            if alias not in names or (target and target not in definitions):
                 sys.exit(f"aliases.ini: {alias} is not exported, or {target} is not defined")
+        served = {}
         for name in names:
             plain = PER_THREAD.sub("", name)
             function = aliases[api.name].get(plain, plain)
             parts.append(wrapper(api, name, function, definitions.get(function)))
+            if not name.startswith("__"):
+                served[plain] = function in definitions
+        if api.title:
+            page += coverage_page.section(api.title, [include / h for h in api.headers], served)
         parts.append(table(api, names))
         if api.name == "driver":
             parts.append(versions_table(names, include))
         (output / f"{api.library}.S").write_text(jumps(api, names))
     if unlisted:
         sys.exit(f"defined, but in none of NVIDIA's headers: {', '.join(sorted(unlisted))}")
+    (output / "api-coverage.md").write_text(page)
     (output / "entries.c").write_text("\n".join(parts))
     (output / "error_names.inc").write_text(error_names(include))
 

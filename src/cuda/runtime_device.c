@@ -165,6 +165,22 @@ cudaError_t cudaDeviceCanAccessPeer(int *can_access, int ordinal, int peer_ordin
     return (Status)cuDeviceCanAccessPeer(can_access, ordinal, peer_ordinal);
 }
 
+cudaError_t cudaDeviceGetP2PAttribute(int *value, enum cudaDeviceP2PAttr attribute, int ordinal,
+                                      int peer_ordinal)
+{
+    Device *device;
+    Device *peer;
+    TRY(runtime_device(ordinal, &device));
+    TRY(device_get(peer_ordinal, &peer));
+    TRY(status_unless(peer != device, cudaErrorInvalidDevice));
+    REQUIRE(value && attribute >= cudaDevP2PAttrPerformanceRank &&
+            attribute <= cudaDevP2PAttrOnlyPartialNativeAtomicSupported);
+    bool follows_access = attribute == cudaDevP2PAttrAccessSupported ||
+                          attribute == cudaDevP2PAttrNativeAtomicSupported;
+    *value = follows_access && device_can_access(device, peer);
+    return cudaSuccess;
+}
+
 cudaError_t cudaDeviceEnablePeerAccess(int peer_ordinal, unsigned flags)
 {
     Context *context;

@@ -1,7 +1,7 @@
 glassgpu_component(driver
   SOURCES attributes.c channel.c context.c contexts.c driver.c event.c fence.c handles.c heap.c host_fault.c
           launch.c library.c loaded.c memory.c module.c stream.c transfer.c
-          array.c texture.c
+          array.c texture.c virtual.c
   USES binary hw memory ptx
   LIBRARIES cuda_headers)
 target_sources(gg_driver PRIVATE

@@ -8,6 +8,7 @@
 #include "driver/module.h"
 #include "driver/pool.h"
 #include "driver/stream.h"
+#include "driver/virtual.h"
 #include "exec/launch.h"
 #include "memory/page_table.h"
 #include "memory/pages.h"
@@ -154,6 +155,7 @@ static void tear_down(Context *context)
     modules_free_all(context);
     arrays_destroy_all(context);
     ipc_close_all(context);
+    virtual_detach(context);
     memory_detach(context);
     platform.calls->close_group(context->group);
     while (context->channel_count) {
@@ -171,6 +173,7 @@ static Status furnish(Context *context)
     }
     semaphores_map(context->group);
     TRY(memory_attach(context));
+    virtual_attach(context);
     TRY(stream_create_legacy(context));
     return set_malloc_heap(context, context->limits[CU_LIMIT_MALLOC_HEAP_SIZE]);
 }

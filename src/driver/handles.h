@@ -9,6 +9,7 @@ typedef enum {
     HANDLE_LINK,
     HANDLE_ARRAY,
     HANDLE_MIPMAPPED_ARRAY,
+    HANDLE_PHYSICAL,
     HANDLE_STREAM,
     HANDLE_EVENT,
     HANDLE_FUNCTION, /* held by graphs */

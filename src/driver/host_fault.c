@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static Range watched[2 * MAX_DEVICES];
+static Range watched[2 * MAX_DEVICES + 1];
 static atomic_uint watched_count;
 static struct sigaction earlier;
 
@@ -53,6 +53,8 @@ static void on_fault(int number, siginfo_t *info, void *context)
 
 void host_fault_watch(Range device_addresses)
 {
+    static GMutex lock;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     g_assert(watched_count < G_N_ELEMENTS(watched));
     watched[watched_count] = device_addresses;
     if (watched_count++ == 0) {

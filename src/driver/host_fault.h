@@ -3,7 +3,7 @@
 
 #include "memory/ranges.h"
 
-/* The first call adds the SIGSEGV handler. One thread at a time may call it. */
+/* The first call adds the SIGSEGV handler. */
 void host_fault_watch(Range device_addresses);
 
 bool is_device_address(uint64_t address);

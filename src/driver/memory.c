@@ -2,6 +2,7 @@
 
 #include "driver/contexts.h"
 #include "driver/heap.h"
+#include "driver/virtual.h"
 #include "memory/page_table.h"
 #include "memory/pages.h"
 
@@ -143,7 +144,7 @@ Status memory_register(Context *owner, void *host, size_t size, unsigned flags)
     return CUDA_SUCCESS;
 }
 
-bool memory_find(uint64_t address, Allocation *allocation)
+static bool find_allocated(uint64_t address, Allocation *allocation)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     const Allocation *found = allocations ? range_tree_find(allocations, address, 1) : NULL;
@@ -151,6 +152,25 @@ bool memory_find(uint64_t address, Allocation *allocation)
         *allocation = *found;
     }
     return found;
+}
+
+bool memory_find(uint64_t address, Allocation *allocation)
+{
+    return find_allocated(address, allocation) || virtual_find(address, allocation);
+}
+
+Status memory_charge(Device *device, uint64_t size)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    TRY(status_unless(size <= device->free_bytes, CUDA_ERROR_OUT_OF_MEMORY));
+    device->free_bytes -= size;
+    return CUDA_SUCCESS;
+}
+
+void memory_refund(Device *device, uint64_t size)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    device->free_bytes += size;
 }
 
 bool memory_set_sync_memops(uint64_t address, bool value)
@@ -280,9 +300,10 @@ Status memory_attach(Context *context)
     }
     g_ptr_array_add(contexts, context);
     Device *device = context->device;
+    uint64_t capacity = (uint64_t)platform.gpu->memory_kib * 1024;
     Heap **heaps[] = {&device->heap, &device->driver_heap};
     for (size_t i = 0; i < G_N_ELEMENTS(heaps); i++) {
-        if (!*heaps[i] && !(*heaps[i] = heap_new(&device->free_bytes, device->free_bytes, true))) {
+        if (!*heaps[i] && !(*heaps[i] = heap_new(&device->free_bytes, capacity, true))) {
             return CUDA_ERROR_OUT_OF_MEMORY;
         }
     }

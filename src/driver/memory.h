@@ -34,6 +34,10 @@ Status memory_register(Context *owner, void *host, size_t size, unsigned flags);
 /* Finds the allocation that holds `address`. */
 bool memory_find(uint64_t address, Allocation *allocation);
 
+/* For device memory that lies in no heap. */
+Status memory_charge(Device *device, uint64_t size);
+void memory_refund(Device *device, uint64_t size);
+
 bool memory_set_sync_memops(uint64_t address, bool value);
 
 /* Waits for the work that may use the allocation, and releases it. */

@@ -90,13 +90,14 @@ static void report_missed_runtime(uintptr_t *cookie)
     }
     RuntimeKind runtime = host_file_runtime(&file);
     host_file_close(&file);
+    static const char not_taken[] =
+        "holds a static CUDA runtime that we could not take over; rebuild it with -cudart shared";
     static const char *const reports[] = {
         [RUNTIME_STRIPPED] = "is stripped and holds a static CUDA runtime; rebuild it with -cudart "
                              "shared, or do not strip it",
-        [RUNTIME_OLD] =
-            "holds the runtime of CUDA 12 or older, which is not supported; rebuild with CUDA 13",
-        [RUNTIME_CURRENT] = "holds a static CUDA runtime that we could not take over; rebuild it "
-                            "with -cudart shared",
+        [RUNTIME_OLD] = "holds the runtime of CUDA 11 or older; rebuild with CUDA 13 or 12",
+        [RUNTIME_12] = not_taken,
+        [RUNTIME_13] = not_taken,
     };
     if (runtime != RUNTIME_NONE) {
         stub_tell("CUDA calls will fail: %s %s", name_of(object),
@@ -108,10 +109,10 @@ static void report_missed_runtime(uintptr_t *cookie)
 
 /* Every runtime opens the driver, and few other libraries open anything. A program may define
  * dlopen itself, as one with a static sanitizer does. */
-static bool holds_current_runtime(const HostFile *file, const struct link_map *object)
+static RuntimeKind runtime_in(const HostFile *file, const struct link_map *object)
 {
-    return (!object->l_name[0] || host_file_dynamic_symbol(file, "dlopen", false)) &&
-           host_file_names_runtime(file) && host_file_runtime(file) == RUNTIME_CURRENT;
+    bool may_hold = !object->l_name[0] || host_file_dynamic_symbol(file, "dlopen", false);
+    return may_hold && host_file_names_runtime(file) ? host_file_runtime(file) : RUNTIME_NONE;
 }
 
 /* True for libcuda.so, libcuda.so.1 and libcuda.so.580.65, given "libcuda.so" and "". */
@@ -143,8 +144,15 @@ EXPORTED void la_activity(uintptr_t *cookie, unsigned flag)
 
 EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag)
 {
-    if (flag == LA_SER_ORIG && is_library(name, "libcudart.so", ".13")) {
-        return (char *)stub_runtime_path();
+    /* A path with no version may lead to either release. That file is loaded and taken over. */
+    bool versioned = strcmp(stub_file_name(name), "libcudart.so") != 0;
+    if (flag == LA_SER_ORIG && (versioned || stub_file_name(name) == name)) {
+        if (is_library(name, "libcudart.so", ".13")) {
+            return (char *)stub_runtime_path(RUNTIME_13);
+        }
+        if (is_library(name, "libcudart.so", ".12")) {
+            return (char *)stub_runtime_path(RUNTIME_12);
+        }
     }
     if (flag == LA_SER_ORIG && is_library(name, "libcuda.so", "")) {
         report_missed_runtime(cookie);
@@ -168,8 +176,9 @@ EXPORTED unsigned la_objopen(struct link_map *map, Lmid_t lmid, uintptr_t *cooki
             takeover_use_libc(&file, map->l_addr);
         }
         ask_for_line_info(&file, map->l_addr, map->l_name);
-        if (holds_current_runtime(&file, map)) {
-            take_over_runtime(&file, map->l_addr, name_of(map));
+        RuntimeKind release = runtime_in(&file, map);
+        if (release >= RUNTIME_12) {
+            take_over_runtime(release, &file, map->l_addr, name_of(map));
             *cookie |= EXAMINED;
         }
         host_file_close(&file);

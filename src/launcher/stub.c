@@ -8,8 +8,15 @@
 #include <unistd.h>
 
 static char runtime_path[PATH_MAX];
+static char runtime_12_path[PATH_MAX];
 static char driver_path[PATH_MAX];
 static size_t folder_length; /* with its last slash */
+
+static void place(char path[PATH_MAX], const char *folder, const char *name)
+{
+    memcpy(path, folder, folder_length);
+    snprintf(path + folder_length, PATH_MAX - folder_length, "%s", name);
+}
 
 bool stub_locate(void)
 {
@@ -23,10 +30,9 @@ bool stub_locate(void)
         folder--;
     }
     folder_length = (size_t)(slash + 1 - folder); /* glibc has refused any over NAME_MAX */
-    memcpy(runtime_path, folder, folder_length);
-    memcpy(driver_path, folder, folder_length);
-    snprintf(runtime_path + folder_length, PATH_MAX - folder_length, "libcudart.so.13");
-    snprintf(driver_path + folder_length, PATH_MAX - folder_length, "libcuda.so.1");
+    place(runtime_path, folder, "libcudart.so.13");
+    place(runtime_12_path, folder, "libcudart.so.12");
+    place(driver_path, folder, "libcuda.so.1");
     return true;
 }
 
@@ -39,9 +45,9 @@ const char *stub_file_name(const char *path)
     return name;
 }
 
-const char *stub_runtime_path(void)
+const char *stub_runtime_path(RuntimeKind release)
 {
-    return runtime_path;
+    return release == RUNTIME_12 ? runtime_12_path : runtime_path;
 }
 
 const char *stub_driver_path(void)

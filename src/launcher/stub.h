@@ -1,11 +1,11 @@
 /* What the parts of the stub share. */
 #pragma once
 
-#include <stdbool.h>
+#include "binary/host_file.h"
 
 /* Finds our libraries, which lie beside the stub. */
 bool stub_locate(void);
-const char *stub_runtime_path(void);
+const char *stub_runtime_path(RuntimeKind release); /* RUNTIME_12 or RUNTIME_13 */
 const char *stub_driver_path(void);
 bool stub_owns(const char *path);
 

@@ -16,11 +16,12 @@ enum {
     CUDA_ERROR_NOT_SUPPORTED = 801,
 };
 
-/* Where one function's calls go, from every copy of the runtime in the process. */
+/* Where one function's calls go, from every copy of one release of the runtime in the process. */
 typedef struct {
     _Atomic(void *) target; /* first, for the jump; first_call until it is known */
     atomic_bool in_use;
-    bool ours; /* our runtime exports it */
+    bool ours;       /* our runtime exports it */
+    uint8_t release; /* a RuntimeKind */
     char name[NAME_SIZE];
 } Slot;
 
@@ -39,7 +40,17 @@ typedef struct {
 void first_call(void);
 void *bind_slot(Slot *slot);
 
-static Slot slots[SLOT_COUNT];
+typedef struct {
+    Slot slots[SLOT_COUNT];
+    bool learnt;
+    atomic_bool failed;
+} Runtime;
+
+static Runtime *runtime_of(RuntimeKind release)
+{
+    static Runtime runtimes[RUNTIME_13 - RUNTIME_12 + 1];
+    return &runtimes[release - RUNTIME_12];
+}
 
 static struct {
     __typeof__(dlmopen) *open;
@@ -61,14 +72,14 @@ void takeover_use_libc(const HostFile *libc, Elf64_Addr bias)
 }
 
 /* The name's slot, or the free one where it belongs. NULL if there is no room for it. */
-static Slot *find_slot(const char *name)
+static Slot *find_slot(RuntimeKind release, const char *name)
 {
     size_t hash = 0;
     for (const char *letter = name; *letter; letter++) {
         hash = hash * 31 + (unsigned char)*letter;
     }
     for (size_t probe = 0; probe < SLOT_COUNT && strlen(name) < NAME_SIZE; probe++) {
-        Slot *slot = &slots[(hash + probe) % SLOT_COUNT];
+        Slot *slot = &runtime_of(release)->slots[(hash + probe) % SLOT_COUNT];
         if (!slot->in_use || strcmp(slot->name, name) == 0) {
             return slot;
         }
@@ -76,11 +87,12 @@ static Slot *find_slot(const char *name)
     return NULL;
 }
 
-static Slot *claim_slot(const char *name)
+static Slot *claim_slot(RuntimeKind release, const char *name)
 {
-    Slot *slot = find_slot(name);
+    Slot *slot = find_slot(release, name);
     if (slot && !slot->in_use) {
         memcpy(slot->name, name, strlen(name) + 1);
+        slot->release = release;
         slot->target = first_call;
         slot->in_use = true;
     }
@@ -98,13 +110,15 @@ static const char *describe_refusal(void)
 }
 
 /* All at once, so that no later call has to wait for the dynamic loader's lock. */
-static bool bind_all_slots(void)
+static bool bind_all_slots(RuntimeKind release)
 {
-    static atomic_bool failed;
-    void *runtime =
-        failed || !loader.open ? NULL : loader.open(LM_ID_BASE, stub_runtime_path(), RTLD_NOW);
+    Slot *slots = runtime_of(release)->slots;
+    atomic_bool *failed = &runtime_of(release)->failed;
+    void *runtime = *failed || !loader.open
+                        ? NULL
+                        : loader.open(LM_ID_BASE, stub_runtime_path(release), RTLD_NOW);
     if (!runtime) {
-        if (!atomic_exchange(&failed, true)) {
+        if (!atomic_exchange(failed, true)) {
             stub_tell("cannot load our CUDA runtime, so CUDA calls will fail: %s",
                       loader.error ? loader.error() : "it needs glibc 2.34 or later");
         }
@@ -122,7 +136,7 @@ static bool bind_all_slots(void)
 /* first_call continues at the address that this returns. */
 void *bind_slot(Slot *slot)
 {
-    bool loaded = bind_all_slots();
+    bool loaded = bind_all_slots(slot->release);
     if (slot->target == first_call) {
         if (loaded) {
             stub_tell("%s is not supported", slot->name);
@@ -133,34 +147,34 @@ void *bind_slot(Slot *slot)
     return slot->target;
 }
 
-static bool learn_our_functions(void)
+static bool learn_our_functions(RuntimeKind release)
 {
-    static bool learnt;
+    bool *learnt = &runtime_of(release)->learnt;
     HostFile runtime;
-    if (!learnt && host_file_open(&runtime, stub_runtime_path())) {
+    if (!*learnt && host_file_open(&runtime, stub_runtime_path(release))) {
         SymbolTable table = host_file_dynamic_symbols(&runtime);
         for (size_t i = 0; i < table.count; i++) {
             const char *name = symbol_api_name(&table, i);
-            Slot *slot = name ? claim_slot(name) : NULL;
+            Slot *slot = name ? claim_slot(release, name) : NULL;
             if (slot) {
-                slot->ours = learnt = true;
+                slot->ours = *learnt = true;
             }
         }
         host_file_close(&runtime);
     }
-    return learnt;
+    return *learnt;
 }
 
 /*
  * The runtime is one object file, so its functions lie together. One between these bounds that we
  * do not know is the runtime's; one outside is the program's own, whatever its name.
  */
-static Extent runtime_extent(const SymbolTable *table)
+static Extent runtime_extent(RuntimeKind release, const SymbolTable *table)
 {
     Extent extent = {UINT64_MAX, 0};
     for (size_t i = 0; i < table->count; i++) {
         const char *name = symbol_api_name(table, i);
-        const Slot *slot = name ? find_slot(name) : NULL;
+        const Slot *slot = name ? find_slot(release, name) : NULL;
         if (slot && slot->ours) {
             Elf64_Addr address = table->symbols[i].st_value;
             extent.first = address < extent.first ? address : extent.first;
@@ -170,7 +184,8 @@ static Extent runtime_extent(const SymbolTable *table)
     return extent;
 }
 
-static void write_jumps(const SymbolTable *table, Extent extent, Elf64_Addr bias, const char *path)
+static void write_jumps(RuntimeKind release, const SymbolTable *table, Extent extent,
+                        Elf64_Addr bias, const char *path)
 {
     for (size_t i = 0; i < table->count; i++) {
         const Elf64_Sym *symbol = &table->symbols[i];
@@ -180,7 +195,7 @@ static void write_jumps(const SymbolTable *table, Extent extent, Elf64_Addr bias
             symbol->st_value > extent.last) {
             continue;
         }
-        Jump jump = {{0x49, 0xBB}, claim_slot(name), {0x41, 0xFF, 0x23}};
+        Jump jump = {{0x49, 0xBB}, claim_slot(release, name), {0x41, 0xFF, 0x23}};
         /* A shorter function is padded up to the next one. */
         bool has_room =
             symbol->st_size >= sizeof jump || symbol->st_value % FUNCTION_ALIGNMENT == 0;
@@ -192,14 +207,15 @@ static void write_jumps(const SymbolTable *table, Extent extent, Elf64_Addr bias
     }
 }
 
-void take_over_runtime(const HostFile *file, Elf64_Addr bias, const char *path)
+void take_over_runtime(RuntimeKind release, const HostFile *file, Elf64_Addr bias, const char *path)
 {
-    if (!learn_our_functions()) {
-        stub_tell("cannot read %s, so the CUDA calls of %s will fail", stub_runtime_path(), path);
+    if (!learn_our_functions(release)) {
+        stub_tell("cannot read %s, so the CUDA calls of %s will fail", stub_runtime_path(release),
+                  path);
         return;
     }
     SymbolTable table = host_file_symbols(file);
-    Extent extent = runtime_extent(&table);
+    Extent extent = runtime_extent(release, &table);
     uintptr_t start = (bias + extent.first) & PAGE_MASK;
     size_t size = bias + extent.last + sizeof(Jump) - start;
     if (!extent.last || mprotect((void *)start, size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) {
@@ -208,6 +224,6 @@ void take_over_runtime(const HostFile *file, Elf64_Addr bias, const char *path)
                   path);
         return;
     }
-    write_jumps(&table, extent, bias, path);
+    write_jumps(release, &table, extent, bias, path);
     mprotect((void *)start, size, PROT_READ | PROT_EXEC);
 }

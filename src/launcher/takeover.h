@@ -10,4 +10,5 @@ void takeover_use_libc(const HostFile *libc, Elf64_Addr bias);
  * `file` is mapped `bias` bytes from its own addresses, and none of its code has run. Our runtime
  * is loaded at the first call. The dynamic loader's lock must be held.
  */
-void take_over_runtime(const HostFile *file, Elf64_Addr bias, const char *path);
+void take_over_runtime(RuntimeKind release, const HostFile *file, Elf64_Addr bias,
+                       const char *path);

@@ -18,8 +18,10 @@ glassgpu_cuda_program(driver_fatbin SOURCES triple.cu OUTPUT triple.fatbin NVCC_
                       FLAGS -fatbin -arch=sm_80)
 
 driver_client(context glassgpu-cudart)
+driver_client(cuda12 glassgpu-cudart12)
 driver_client(memory)
 driver_client(module glassgpu-cudart)
+glassgpu_script_test(driver/coverage coverage_test.py)
 
 set(toolkit_libraries ${GLASSGPU_CUDA_ROOT}/lib ${GLASSGPU_CUDA_ROOT}/lib64)
 find_library(GLASSGPU_NVRTC NAMES libnvrtc.so.13 HINTS ${toolkit_libraries})

@@ -152,9 +152,19 @@ class Takeover(Case):
         self.assert_fails_with("closed libraries", *python, closed)
 
     def test_older_runtime(self):
-        """CUDA 12's runtime is told by a function that CUDA 13 dropped."""
+        """CUDA 11's runtime is told by a function that CUDA 13 dropped."""
         (self.folder / "old.c").write_text("int cudaThreadSynchronize(void) { return 0; }\n")
         self.assert_fails_with("rebuild with CUDA 13", self.link("old", "old.c"))
+
+    def test_runtime_of_cuda_12(self):
+        """It has one more function, which must reach our libcudart.so.12."""
+        (self.folder / "twelve.c").write_text(
+            "#include <stdlib.h>\n"
+            "int cudaThreadSynchronize(void) { abort(); }\n"
+            "int cudaGetDeviceProperties_v2(void) { abort(); }\n"
+            "__attribute__((constructor)) void call(void) { cudaThreadSynchronize(); }\n"
+        )
+        self.assert_answers(self.link("twelve", "twelve.c", "-Xcompiler", "-falign-functions=16"))
 
     def test_no_ptx(self):
         self.assert_fails_with("code=compute_89", self.compile("sass", *SASS_ONLY))
