@@ -62,6 +62,7 @@ typedef union {
     uint64_t wide[WARP_SIZE];
 } Lanes;
 
+/* NOLINTBEGIN(clang-analyzer-core.UndefinedBinaryOperatorResult): it loses track of unions. */
 INLINE void lanes_commit(void *restrict to, const Lanes *restrict from, RegisterClass class,
                          uint32_t active)
 {
@@ -82,6 +83,7 @@ INLINE void lanes_commit(void *restrict to, const Lanes *restrict from, Register
         }
     }
 }
+/* NOLINTEND(clang-analyzer-core.UndefinedBinaryOperatorResult) */
 
 INLINE void lanes_fill(void *to, uint64_t value, RegisterClass class, uint32_t active)
 {

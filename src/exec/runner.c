@@ -184,7 +184,7 @@ static void start_block(Block *block)
     bool waits = launch->executable->program->waits;
     block->compiled =
         launch->hooks ? NULL : atomic_load_explicit(&launch->compiled, memory_order_acquire);
-    block->alive = block->ready = UINT32_MAX >> (MAX_WARPS - block->warp_count);
+    block->alive = block->ready = (UINT64_C(1) << block->warp_count) - 1;
     block->yielded = 0;
     block->turn = MAX_WARPS - 1;
     block->ending = BLOCK_DONE;

@@ -93,7 +93,7 @@ static void copy_whole(void *to, const void *from, unsigned size)
 bool lane_copy(Warp *warp, const Step *step, unsigned lane, const Access *access, Span *cached,
                void *bytes)
 {
-    Translation found;
+    Translation found = {0};
     if (!translate(warp, step, lane, access, cached, &found)) {
         return false;
     }

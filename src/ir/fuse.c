@@ -158,9 +158,8 @@ static void hold_factors(Fusion *fusion, Product *product)
     product->fused = true;
 }
 
-static void fuse(Fusion *fusion, Inst *sum, unsigned side)
+static void fuse(Fusion *fusion, Inst *sum, unsigned side, Value value)
 {
-    Value value = value_of(fusion, &inst_sources(sum)[side]);
     Operand addend = inst_sources(sum)[1 - side];
     Product *rival = value_of(fusion, &addend).product;
     if (rival) {

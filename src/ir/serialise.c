@@ -10,7 +10,7 @@ typedef struct {
 
 static void pass_bytes(Stream *stream, void *bytes, size_t size)
 {
-    if (stream->output) {
+    if (!stream->input) {
         g_byte_array_append(stream->output, bytes, size);
     } else if (size) {
         memcpy(bytes, stream->input, size);

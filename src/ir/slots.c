@@ -40,7 +40,7 @@ static void extend_live_in(Life *lives, const IrBlock *block, uint32_t pc)
 
 static Life *measure_lives(const IrProgram *program)
 {
-    Life *lives = g_new(Life, program->registers->len + 1);
+    Life *lives = g_new0(Life, program->registers->len + 1);
     for (uint32_t r = 0; r < program->registers->len; r++) {
         lives[r] = (Life){.first = IR_NONE, .number = r};
     }

@@ -13,9 +13,10 @@ static bool operands_match(const Inst *inst, const char *letters, const Operand 
         }
         do {
             if (next == count ||
-                operands[next++].class != type_class(inst_operand_type(inst, *letters))) {
+                operands[next].class != type_class(inst_operand_type(inst, *letters))) {
                 return false;
             }
+            next++;
         } while (*letters == 'v' && next < count);
     }
     return next == count;

@@ -153,7 +153,7 @@ static Ref to_integer(Emitter *e, const Inst *inst, Ref value)
         BUILD(Select, BUILD(FCmp, LLVMRealOGE, whole, number_like(whole, end)), largest, result);
     bool nan_is_zero = inst->source_type == TYPE_F32 && bits < 64;
     return BUILD(Select, is_nan(e, value),
-                 constant_like(result, nan_is_zero ? 0 : UINT64_C(1) << (bits - 1)), result);
+                 constant_like(result, nan_is_zero ? 0 : (uint64_t)ldexp(0.5, (int)bits)), result);
 }
 
 static LLVMTypeRef result_type(const Inst *inst, Ref source)

@@ -42,7 +42,8 @@ static bool weaken(Analysis *analysis, const Inst *inst)
     bool changed = false;
     for (unsigned r = 0; r < inst->result_count; r++) {
         RegisterFacts *facts = &analysis->registers[inst->operands[r].value];
-        changed |= clear_unless(&facts->loose_nan, loose) | clear_unless(&facts->flushed, flushed);
+        changed |= clear_unless(&facts->loose_nan, loose);
+        changed |= clear_unless(&facts->flushed, flushed);
     }
     return changed;
 }

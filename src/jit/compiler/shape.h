@@ -44,7 +44,7 @@ typedef struct {
 
 static inline unsigned group_start(unsigned groups, unsigned lane)
 {
-    return lane - lane % (WARP_SIZE / groups);
+    return lane & -(WARP_SIZE >> __builtin_ctz(groups));
 }
 
 Shape shape_varying(bool scattered);

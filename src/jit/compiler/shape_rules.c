@@ -169,7 +169,7 @@ static bool suits_groups(const Inst *inst)
 
 static Shape pure_shape(const Analysis *analysis, const Inst *inst, unsigned bits)
 {
-    Shape in[3];
+    Shape in[3] = {0};
     unsigned groups = 1;
     bool scattered = false;
     for (unsigned s = 0; s < inst->source_count; s++) {

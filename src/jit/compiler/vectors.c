@@ -153,7 +153,7 @@ Ref call_on_halves(Emitter *e, const char *name, const Ref *arguments, unsigned 
 {
     Ref halves[2];
     for (unsigned h = 0; h < 2; h++) {
-        Ref own[8];
+        Ref own[8] = {0};
         for (unsigned a = 0; a < count; a++) {
             bool whole = is_vector(arguments[a]) && length_of(arguments[a]) == WARP_SIZE;
             own[a] =
