@@ -19,13 +19,14 @@ static bool refuse(Warp *warp, const Step *step, unsigned lane, const Access *ac
                    FaultKind kind, const char *problem)
 {
     bool atomic = opcode_has(step->inst.op, TRAIT_READS) && opcode_has(step->inst.op, TRAIT_WRITES);
-    return warp_fault(warp, step, lane, kind, access->address,
-                      "%s: %s of %u byte%s at %s address %#" PRIx64, problem,
-                      atomic           ? "an atomic access"
-                      : access->writes ? "a write"
-                                       : "a read",
-                      access->size, access->size == 1 ? "" : "s", space_names[access->space],
-                      access->address);
+    warp_fault(warp, step, lane, kind, access->address,
+               "%s: %s of %u byte%s at %s address %#" PRIx64, problem,
+               atomic           ? "an atomic access"
+               : access->writes ? "a write"
+                                : "a read",
+               access->size, access->size == 1 ? "" : "s", space_names[access->space],
+               access->address);
+    return false;
 }
 
 static bool translate_global(Warp *warp, const Step *step, unsigned lane, const Access *access,
@@ -93,7 +94,7 @@ static void copy_whole(void *to, const void *from, unsigned size)
 bool lane_copy(Warp *warp, const Step *step, unsigned lane, const Access *access, Span *cached,
                void *bytes)
 {
-    Translation found = {0};
+    Translation found;
     if (!translate(warp, step, lane, access, cached, &found)) {
         return false;
     }

@@ -185,8 +185,10 @@ static void fuse_sums(Fusion *fusion, unsigned most_uses)
             const Product *product = value_of(fusion, &inst_sources(sum)[side]).product;
             uses[side] = product && !product->refused ? product->uses : UINT32_MAX;
         }
-        if (float_op(sum) != OP_FMA && MIN(uses[0], uses[1]) <= most_uses) {
-            fuse(fusion, sum, uses[1] < uses[0]);
+        unsigned side = uses[1] < uses[0];
+        Value value = value_of(fusion, &inst_sources(sum)[side]);
+        if (float_op(sum) != OP_FMA && value.product && uses[side] <= most_uses) {
+            fuse(fusion, sum, side, value);
         }
     }
 }

@@ -55,7 +55,8 @@ enum {
     X(NE, "ne")                                                                                   \
     X(LT, "lt")                                                                                   \
     X(LE, "le")                                                                                   \
-    X(GT, "gt") X(GE, "ge") X(EQU, "equ") X(NEU, "neu") X(LTU, "ltu") X(LEU, "leu") X(GTU, "gtu") \
+    X(GT, "gt")                                                                                   \
+    X(GE, "ge") X(EQU, "equ") X(NEU, "neu") X(LTU, "ltu") X(LEU, "leu") X(GTU, "gtu")             \
         X(GEU, "geu") X(NUM, "num") X(NAN, "nan") X(AND, "and") X(OR, "or") X(XOR, "xor")         \
             X(ADD, "add") X(MIN, "min") X(MAX, "max") X(INC, "inc") X(DEC, "dec") X(EXCH, "exch") \
                 X(CAS, "cas") X(POPC, "popc") X(UP, "up") X(DOWN, "down") X(BFLY, "bfly")         \
@@ -89,14 +90,14 @@ typedef enum {
 #define ROUND_BIT(name) (1U << ROUND_##name)
 
 /* Generic and global addresses have 64 bits; the others are 32-bit offsets into their space. */
-#define IR_SPACES(X)                                                                       \
-    X(GENERIC, "")                                                                         \
-    X(GLOBAL, "global")                                                                    \
-    X(LOCAL, "local")                                                                      \
-    X(SHARED, "shared")                                                                    \
-    X(CONST, "const")                                                                      \
-        X(PARAM, "param") /* a kernel's; those of functions are lowered to local memory */ \
-        X(ADDRESSES, "<addresses>") /* BANK_ADDRESSES */
+#define IR_SPACES(X)                                                                             \
+    X(GENERIC, "")                                                                               \
+    X(GLOBAL, "global")                                                                          \
+    X(LOCAL, "local")                                                                            \
+    X(SHARED, "shared")                                                                          \
+    X(CONST, "const")                                                                            \
+    X(PARAM, "param")           /* a kernel's; those of functions are lowered to local memory */ \
+    X(ADDRESSES, "<addresses>") /* BANK_ADDRESSES */
 
 #define X(name, spelling) SPACE_##name,
 typedef enum {
@@ -112,9 +113,10 @@ typedef enum {
     X(TID_Y, "%tid.y", 32)                                                                         \
     X(TID_Z, "%tid.z", 32)                                                                         \
     X(NTID_X, "%ntid.x", 32)                                                                       \
-    X(NTID_Y, "%ntid.y", 32) X(NTID_Z, "%ntid.z", 32) X(CTAID_X, "%ctaid.x", 32)                   \
-        X(CTAID_Y, "%ctaid.y", 32) X(CTAID_Z, "%ctaid.z", 32) X(NCTAID_X, "%nctaid.x", 32)         \
-            X(NCTAID_Y, "%nctaid.y", 32) X(NCTAID_Z, "%nctaid.z", 32) X(LANEID, "%laneid", 32)     \
+    X(NTID_Y, "%ntid.y", 32)                                                                       \
+    X(NTID_Z, "%ntid.z", 32) X(CTAID_X, "%ctaid.x", 32) X(CTAID_Y, "%ctaid.y", 32)                 \
+        X(CTAID_Z, "%ctaid.z", 32) X(NCTAID_X, "%nctaid.x", 32) X(NCTAID_Y, "%nctaid.y", 32)       \
+            X(NCTAID_Z, "%nctaid.z", 32) X(LANEID, "%laneid", 32)                                  \
                 X(LANEMASK_EQ, "%lanemask_eq", 32) X(LANEMASK_LT, "%lanemask_lt", 32)              \
                     X(LANEMASK_LE, "%lanemask_le", 32) X(LANEMASK_GT, "%lanemask_gt", 32)          \
                         X(LANEMASK_GE, "%lanemask_ge", 32) X(WARPID, "%warpid", 32)                \
