@@ -19,6 +19,7 @@ glassgpu_cuda_program(driver_fatbin SOURCES triple.cu OUTPUT triple.fatbin NVCC_
 
 driver_client(context glassgpu-cudart)
 driver_client(cuda12 glassgpu-cudart12)
+driver_client(graph)
 driver_client(memory)
 driver_client(module glassgpu-cudart)
 glassgpu_script_test(driver/coverage coverage_test.py)

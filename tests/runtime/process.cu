@@ -1,5 +1,4 @@
 // What happens to the process: crashes, forks, exits and output. process_test.py picks the cases.
-#include <fatbinary_section.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -166,11 +165,14 @@ void __cudaRegisterFunction(void **, const char *, char *, const char *, int, ui
 // A thousand more modules are registered as nvcc's are, but any look at their code would crash.
 static void many_modules()
 {
-    static __fatBinC_Wrapper_t wrappers[1000];
+    static struct {
+        int magic, version;
+        const void *code, *parts;
+    } wrappers[1000];
     static char stubs[1000];
     void *unreadable = mmap(nullptr, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     for (int i = 0; i < 1000; i++) {
-        wrappers[i] = {FATBINC_MAGIC, FATBINC_VERSION, (const unsigned long long *)unreadable};
+        wrappers[i] = {0x466243b1, 1, unreadable, nullptr};
         void **module = __cudaRegisterFatBinary(&wrappers[i]);
         __cudaRegisterFunction(module, &stubs[i], &stubs[i], "unused", -1, 0, 0, 0, 0, 0);
         __cudaRegisterFatBinaryEnd(module);
