@@ -135,7 +135,7 @@ static Array *new_array(Context *context, CUDA_ARRAY3D_DESCRIPTOR description, I
 
 Status array_create(Context *context, const CUDA_ARRAY3D_DESCRIPTOR *description, Array **array)
 {
-    Image image;
+    Image image = {0};
     REQUIRE(array);
     TRY(lay_out(context->device, description, &image));
     TRY(allocate(context, 1, &image));
@@ -146,7 +146,7 @@ Status array_create(Context *context, const CUDA_ARRAY3D_DESCRIPTOR *description
 Status mipmapped_array_create(Context *context, const CUDA_ARRAY3D_DESCRIPTOR *description,
                               unsigned levels, MipmappedArray **mipmapped)
 {
-    Image image;
+    Image image = {0};
     REQUIRE(mipmapped);
     TRY(lay_out(context->device, description, &image));
     unsigned most = g_bit_storage(image.size[0] | image.size[1] | image.size[2]);

@@ -1,7 +1,7 @@
 glassgpu_component(exec USES base ir memory LIBRARIES m
   OPTIONS $<$<COMPILE_LANGUAGE:C>:-fno-math-errno -fno-trapping-math -ftree-vectorize>
   SOURCES
-  descriptor.c sampler.c surface.c texture.c
+  descriptor.c sampler.c surface.c texture.c texture_query.c
   approximate.c atomic.c barrier.c bits.c collective.c compiled.c control.c convert.c
   executable.c fault.c fiber.S floating.c format.c integer.c interpreter.c lanewise.c load_store.c
   runner.c services.c special.c translate.c

@@ -76,7 +76,8 @@ VECTORISED static bool run_each_handle(Warp *warp, const Step *step, ObjectHandl
     use.warp = warp;
     use.step = step;
     use.form.offset = step->inst.offset;
-    for (uint32_t rest = warp->active; rest; rest &= ~use.lanes) {
+    uint32_t rest = warp->active;
+    do {
         unsigned first = __builtin_ctz(rest);
         use.lanes = lanes_with(handles, handles[first]) & rest;
         if (!read_descriptor(&use, handles[first])) {
@@ -87,7 +88,8 @@ VECTORISED static bool run_each_handle(Warp *warp, const Step *step, ObjectHandl
         if (!handler(&use, results)) {
             return false;
         }
-    }
+        rest &= ~use.lanes;
+    } while (rest);
     for (unsigned r = 0; r < step->inst.result_count; r++) {
         commit(warp_operand(warp, step, r), &results[r], step->inst.operands[r].class,
                warp->active);
@@ -99,45 +101,3 @@ bool run_on_objects(Warp *warp, const Step *step, ObjectHandler *handler)
 {
     return run_each_handle(warp, step, handler);
 }
-
-static uint32_t answer(const TextureDescriptor *descriptor, TextureQuery query, uint32_t level)
-{
-    /* PTX numbers the modes wrap, mirror, clamp_ogl, clamp_to_edge, clamp_to_border. */
-    static const uint8_t ptx_modes[] = {
-        [ADDRESS_WRAP] = 0, [ADDRESS_MIRROR] = 1, [ADDRESS_CLAMP] = 3, [ADDRESS_BORDER] = 4};
-    uint32_t flags = descriptor->flags;
-    uint32_t layers = descriptor->image.layers / (flags & TEXTURE_CUBE ? CUBE_FACES : 1);
-    switch (query) {
-    case QUERY_WIDTH ... QUERY_DEPTH:
-        return image_level(descriptor->image, MIN(level, descriptor->levels - 1U)).size[query];
-    case QUERY_LAYERS:
-        return flags & TEXTURE_LAYERED ? layers : 0;
-    case QUERY_NORMALISED:
-        return (flags & TEXTURE_NORMALISED) != 0;
-    case QUERY_LEVELS:
-        return flags & TEXTURE_MIPMAPPED ? descriptor->levels : 0;
-    case QUERY_FILTER:
-        return (flags & TEXTURE_FILTERED) != 0;
-    case QUERY_ADDRESS_MODE_X ... QUERY_ADDRESS_MODE_Z:
-        return ptx_modes[descriptor->address_modes[query - QUERY_ADDRESS_MODE_X] % 4];
-    case QUERY_SIGNED:
-        return descriptor->kind == TEXEL_SIGNED;
-    default:
-        return 0; /* CUDA has no multisampled texture, and no surface over linear memory */
-    }
-}
-
-static bool answer_lanes(const ObjectUse *use, Lanes *results)
-{
-    FOR_EACH_LANE_IN (lane, use->lanes) {
-        results->narrow[lane] = answer(&use->descriptor, use->form.query, use_source(use, 1)[lane]);
-    }
-    return true;
-}
-
-static bool query(Warp *warp, const Step *step)
-{
-    return run_on_objects(warp, step, answer_lanes);
-}
-
-FAMILY(descriptor, BIND_HANDLER(TEXTURE_QUERY, query));

@@ -24,7 +24,7 @@ typedef struct {
 #define EXEC_FAMILIES(X) \
     X(integer) X(bits) X(floating) X(approximate) X(convert) X(special) \
     X(load_store) X(atomic) X(collective) X(barrier) X(control) X(services) \
-    X(half) X(half_convert) X(mbarrier) X(matrix) X(video) X(descriptor) \
+    X(half) X(half_convert) X(mbarrier) X(matrix) X(video) X(texture_query) \
     X(texture) X(surface)
 /* clang-format on */
 

@@ -185,7 +185,10 @@ struct Model {
 static void scatter(float width = 1, float height = 1, float depth = 1)
 {
     static Random random = {1};
-    auto quarters = [] { return (random.below(160) - 80) / (random.below(2) ? 4 : 12) * 0.25f; };
+    auto quarters = [] {
+        int count = (random.below(160) - 80) / (random.below(2) ? 4 : 12);
+        return count * 0.25f;
+    };
     for (int i = 0; i < THREADS; i++) {
         points[i] = {quarters() * 4 / width + i % 4 * 0.25f / width, quarters() / height,
                      quarters() / depth, random.below(4)};
@@ -285,7 +288,7 @@ static void check_cubes()
     cudaResourceDesc cubes = make_array({4, 4, 12}, cudaArrayCubemap | cudaArrayLayered);
     cudaTextureDesc sampler = make_sampler(true, cudaAddressModeClamp, true);
     for (int i = 0; i < THREADS; i++) {
-        float s = i % 4 * 2 - 3, t = i / 4 % 4 * 2 - 3;
+        float s = i % 4 * 2 - 3, t = (i >> 2) % 4 * 2 - 3;
         const Point faces[] = {{4, -t, -s}, {-4, -t, s}, {s, 4, t},
                                {s, -4, -t}, {s, -t, 4},  {-s, -t, -4}};
         points[i] = faces[i / 16 % 6];
