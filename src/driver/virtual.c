@@ -4,6 +4,7 @@
  */
 #include "driver/virtual.h"
 
+#include "base/error.h"
 #include "base/settings.h"
 #include "driver/contexts.h"
 #include "driver/handles.h"
@@ -11,6 +12,7 @@
 #include "memory/page_table.h"
 #include "memory/pages.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -321,8 +323,10 @@ static void remove_mapping(Mapping *mapping)
     }
     observe(EVENT_FREE, mapping->range);
     /* Zeros take its place, so that a stale translation can do the process no harm. */
-    (void)mmap(mirrored(mapping->range.start), mapping->range.size, PROT_READ | PROT_WRITE,
-               MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (mmap(mirrored(mapping->range.start), mapping->range.size, PROT_READ | PROT_WRITE,
+             MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) == MAP_FAILED) {
+        tell_user("cannot give unmapped memory back to the host: %s", g_strerror(errno));
+    }
     mapping->physical->mappings--;
     free_if_unused(mapping->physical);
     g_tree_remove(mappings, mapping);

@@ -90,11 +90,12 @@ static void report_missed_runtime(uintptr_t *cookie)
     }
     RuntimeKind runtime = host_file_runtime(&file);
     host_file_close(&file);
+    static const char stripped[] = "is stripped and holds a static CUDA runtime; rebuild it with "
+                                   "-cudart shared, or do not strip it";
     static const char not_taken[] =
         "holds a static CUDA runtime that we could not take over; rebuild it with -cudart shared";
     static const char *const reports[] = {
-        [RUNTIME_STRIPPED] = "is stripped and holds a static CUDA runtime; rebuild it with -cudart "
-                             "shared, or do not strip it",
+        [RUNTIME_STRIPPED] = stripped,
         [RUNTIME_OLD] = "holds the runtime of CUDA 11 or older; rebuild with CUDA 13 or 12",
         [RUNTIME_12] = not_taken,
         [RUNTIME_13] = not_taken,
