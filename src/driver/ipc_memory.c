@@ -4,6 +4,7 @@
 #include "memory/page_table.h"
 #include "memory/pages.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -42,7 +43,9 @@ static Status export_page(const IpcTicket *ticket, uint8_t *page)
     Range part = {IPC_MEMORY_OFFSET + (uintptr_t)page, LARGE_PAGE};
     bool blank = !page[0] && memcmp(page, page + 1, LARGE_PAGE - 1) == 0;
     bool saved =
-        blank || pwrite(ticket->descriptor, page, LARGE_PAGE, (off_t)part.start) == LARGE_PAGE;
+        blank ? fallocate(ticket->descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                          (off_t)part.start, LARGE_PAGE) == 0
+              : pwrite(ticket->descriptor, page, LARGE_PAGE, (off_t)part.start) == LARGE_PAGE;
     TRY(status_unless(saved && ipc_map(ticket, page, part), CUDA_ERROR_OUT_OF_MEMORY));
     g_hash_table_add(exported_pages, page);
     return CUDA_SUCCESS;
