@@ -124,6 +124,10 @@ INLINE bool run_atomic(Warp *warp, const Step *step, const Inst *form)
                        lane, &results);
         }
     } else {
+        /* A locked instruction waits for its line, so ask for them all first. */
+        FOR_EACH_LANE (lane) {
+            __builtin_prefetch(all.host + all.offsets[lane], 1);
+        }
         FOR_EACH_LANE_IN (lane, warp->active) {
             update_one(warp, step, form, (Translation){all.host + all.offsets[lane], SPACE_GLOBAL},
                        lane, &results);

@@ -4,6 +4,8 @@
 
 struct PageTable {
     uint64_t entries[512];
+    /* The tables below, again: a program's leak checker cannot read the entries' addresses. */
+    PageTable *below[512];
 };
 
 enum {
@@ -45,48 +47,41 @@ static unsigned index_at(unsigned level, uint64_t address)
     return address >> levels[level].shift & ((1u << levels[level].bits) - 1);
 }
 
-__attribute__((weak, visibility("default"))) void __lsan_ignore_object(const void *object);
-
 PageTable *page_table_new(void)
 {
-    PageTable *table = g_aligned_alloc0(1, sizeof(PageTable), SMALL_PAGE);
-    /* Entries hold shifted addresses, so a program's leak checker would see no pointer to it. */
-    if (__lsan_ignore_object) {
-        __lsan_ignore_object(table);
-    }
-    return table;
+    return g_aligned_alloc0(1, sizeof(PageTable), SMALL_PAGE);
 }
 
 void page_table_free(PageTable *root)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(root->entries); i++) {
-        if (root->entries[i] && !(root->entries[i] & ENTRY_IS_PAGE)) {
-            page_table_free(entry_target(root->entries[i]));
-        }
+    for (size_t i = 0; root && i < G_N_ELEMENTS(root->below); i++) {
+        page_table_free(root->below[i]);
     }
     g_aligned_free(root);
 }
 
-static PageTable *table_below(uint64_t *entry)
+static PageTable *table_below(PageTable *table, unsigned index)
 {
-    if (!*entry) {
-        *entry = entry_for(page_table_new(), DIRECTORY_IN_SYSTEM_MEMORY);
+    if (!table->below[index]) {
+        table->below[index] = page_table_new();
+        table->entries[index] = entry_for(table->below[index], DIRECTORY_IN_SYSTEM_MEMORY);
     }
-    return entry_target(*entry);
+    return table->below[index];
 }
 
-static uint64_t *pde0_of(PageTable *table, uint64_t address)
+static PageTable *lowest_directory(PageTable *table, uint64_t address)
 {
     for (unsigned level = PDE3; level < PDE0; level++) {
-        table = table_below(&table->entries[index_at(level, address)]);
+        table = table_below(table, index_at(level, address));
     }
-    return &table->entries[2 * index_at(PDE0, address)];
+    return table;
 }
 
 /* Replaces a large page by its small pages, so that some of them can change. */
-static PageTable *small_pages_of(uint64_t *pde0)
+static PageTable *small_pages_of(PageTable *directory, unsigned index)
 {
-    PageTable *table = table_below(&pde0[1]);
+    uint64_t *pde0 = &directory->entries[index];
+    PageTable *table = table_below(directory, index + 1);
     for (uint64_t i = 0; pde0[0] && i < G_N_ELEMENTS(table->entries); i++) {
         table->entries[i] = pde0[0] + (i << ADDRESS_SHIFT);
     }
@@ -102,13 +97,14 @@ static void write_entries(PageTable *root, uint64_t address, uint8_t *host, uint
         uint64_t at = address + done;
         uint64_t piece = MIN(size - done, LARGE_PAGE - at % LARGE_PAGE);
         uint64_t entry = host ? entry_for(host + done, flags | ENTRY_IS_PAGE) : 0;
-        uint64_t *pde0 = pde0_of(root, at);
+        PageTable *directory = lowest_directory(root, at);
+        unsigned index = 2 * index_at(PDE0, at);
         if (piece == LARGE_PAGE && (uintptr_t)entry_target(entry) % LARGE_PAGE == 0) {
-            g_aligned_free(entry_target(pde0[1]));
-            pde0[0] = entry;
-            pde0[1] = 0;
+            g_clear_pointer(&directory->below[index + 1], g_aligned_free);
+            directory->entries[index] = entry;
+            directory->entries[index + 1] = 0;
         } else {
-            uint64_t *first = &small_pages_of(pde0)->entries[index_at(PTE, at)];
+            uint64_t *first = &small_pages_of(directory, index)->entries[index_at(PTE, at)];
             for (uint64_t i = 0; i < piece / SMALL_PAGE; i++) {
                 first[i] = host ? entry + (i << ADDRESS_SHIFT) : 0;
             }

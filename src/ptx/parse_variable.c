@@ -256,6 +256,7 @@ static void parse_initial_data(Parser *parser, Declaration *declaration)
     if (symbol->space != SPACE_GLOBAL && symbol->space != SPACE_CONST) {
         parser_fail(parser, declaration->pos,
                     "only global and constant variables have initialisers");
+        return;
     }
     uint64_t covered = parse_initialiser(parser, declaration, 0, 0);
     symbol->size = MAX(symbol->size, covered);

@@ -1,4 +1,4 @@
-#include "binary/image.h"
+#include "binary/bundle.h"
 
 #include <string.h>
 
@@ -86,7 +86,12 @@ static void test_wrapper(void)
     assert_finds(&linked, IMAGE_SIZE_UNKNOWN, 89, "sm_75", false);
     g_assert_cmpuint(image_kernel_registers(&linked, IMAGE_SIZE_UNKNOWN, 89, "light"), >, 0);
     objects[1] = ptx;
-    assert_refused(&linked, IMAGE_SIZE_UNKNOWN, ERROR_UNSUPPORTED, "-rdc");
+    ImagePtx both;
+    g_assert_true(image_find_ptx(&linked, IMAGE_SIZE_UNKNOWN, 89, &both, NULL));
+    g_autoptr(GBytes) bundle = both.text;
+    g_autoptr(GArray) modules = bundle_modules_new();
+    bundle_split(&both, modules);
+    g_assert_cmpuint(modules->len, ==, 2);
 }
 
 static void test_no_ptx_names_the_flag(void)

@@ -42,7 +42,8 @@ static Status launch(LibraryKernel *kernel, uint32_t blocks, uint32_t step)
 {
     Function *function;
     TRY(function_get(context, kernel, &function));
-    LaunchRequest request = {{blocks, 1, 1}, {256, 1, 1}, 0, (void *[]){&step}, false};
+    LaunchRequest request = {
+        .grid = {blocks, 1, 1}, .block = {256, 1, 1}, .arguments = (void *[]){&step}};
     return launch_kernel(context->legacy_stream, function, &request);
 }
 

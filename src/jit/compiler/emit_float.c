@@ -175,6 +175,32 @@ static Ref between_floats(Emitter *e, const Inst *inst, Ref value)
     return result;
 }
 
+static Ref power_of_two(Emitter *e, Ref model, Ref exponent)
+{
+    Ref biased = BUILD(Add, exponent, constant_like(exponent, 127));
+    return with_bits(e, model, BUILD(Shl, biased, constant_like(biased, 23)));
+}
+
+/* The steps of exec/approximate.c. A call would cost more than they do, and exp() is common. */
+static Ref exponential(Emitter *e, Ref x)
+{
+    if (!e->target.fma) {
+        return NULL;
+    }
+    Ref bounded = below_or(e, above_or(e, x, number_like(x, -151)), number_like(x, 129));
+    Ref whole = INTRINSIC("llvm.roundeven", bounded);
+    Ref t = BUILD(FMul, BUILD(FSub, bounded, whole), number_like(x, G_LN2));
+    Ref sum = number_like(x, 1.0F / 5040);
+    for (int power = 6, factorial = 720; power >= 0; factorial /= MAX(power, 1), power--) {
+        sum = INTRINSIC("llvm.fma", t, sum, number_like(x, 1.0F / (float)factorial));
+    }
+    Ref exponent = BUILD(FPToSI, whole, shaped_like(x, I32));
+    Ref half = BUILD(AShr, exponent, constant_like(exponent, 1));
+    sum = BUILD(FMul, BUILD(FMul, sum, power_of_two(e, x, half)),
+                power_of_two(e, x, BUILD(Sub, exponent, half)));
+    return BUILD(Select, is_nan(e, x), x, sum);
+}
+
 static Ref compute_nearest(Emitter *e, const Inst *inst, const Ref *in)
 {
     bool gross = !is_f32(inst) && inst->flags & FLAG_APPROX;
@@ -195,6 +221,8 @@ static Ref compute_nearest(Emitter *e, const Inst *inst, const Ref *in)
         return INTRINSIC("llvm.sqrt", in[0]);
     case OP_RSQRT:
         return gross ? NULL : BUILD(FDiv, number_like(in[0], 1), INTRINSIC("llvm.sqrt", in[0]));
+    case OP_EX2:
+        return exponential(e, in[0]);
     case OP_FABS:
     case OP_FNEG:
         return change_sign(e, inst, in[0]);
