@@ -2,6 +2,6 @@
 glassgpu_cuda_program(libraries_algorithms SOURCES algorithms.cu)
 glassgpu_cuda_program(libraries_device_side SOURCES device_side.cu)
 
-# CUB's kernels are large, and compiling them to native code takes far longer than interpreting.
-glassgpu_cuda_test(libraries/algorithms PROGRAM libraries_algorithms ENGINES interp)
+# The radix sort makes LLVM loop for ever without hide_mask_logic().
+glassgpu_cuda_test(libraries/algorithms PROGRAM libraries_algorithms)
 glassgpu_cuda_test(libraries/device-side PROGRAM libraries_device_side)
