@@ -49,24 +49,18 @@ enum {
 };
 
 /* The choice of operation that some instructions have. */
-#define IR_MODES(X)                                                                         \
-    X(NONE, "")                                                                             \
-    X(EQ, "eq")                                                                             \
-    X(NE, "ne")                                                                             \
-    X(LT, "lt")                                                                             \
-    X(LE, "le")                                                                             \
-    X(GT, "gt")                                                                             \
-    X(GE, "ge")                                                                             \
-    X(EQU, "equ")                                                                           \
-    X(NEU, "neu") X(LTU, "ltu") X(LEU, "leu") X(GTU, "gtu") X(GEU, "geu") X(NUM, "num")     \
-        X(NAN, "nan") X(AND, "and") X(OR, "or") X(XOR, "xor") X(ADD, "add") X(MIN, "min")   \
-            X(MAX, "max") X(INC, "inc") X(DEC, "dec") X(EXCH, "exch") X(CAS, "cas")         \
-                X(POPC, "popc") X(UP, "up") X(DOWN, "down") X(BFLY, "bfly") X(IDX, "idx")   \
-                    X(ALL, "all") X(ANY, "any") X(UNI, "uni") X(F4E, "f4e") X(B4E, "b4e")   \
-                        X(RC8, "rc8") X(ECL, "ecl") X(ECR, "ecr") X(RC16, "rc16")           \
-                            X(FINITE, "finite") X(INFINITE, "infinite") X(NUMBER, "number") \
-                                X(NOTANUMBER, "notanumber") X(NORMAL, "normal")             \
-                                    X(SUBNORMAL, "subnormal")
+/* clang-format off */
+#define IR_MODES(X) \
+    X(NONE, "") X(EQ, "eq") X(NE, "ne") X(LT, "lt") X(LE, "le") X(GT, "gt") X(GE, "ge") \
+    X(EQU, "equ") X(NEU, "neu") X(LTU, "ltu") X(LEU, "leu") X(GTU, "gtu") X(GEU, "geu") \
+    X(NUM, "num") X(NAN, "nan") X(AND, "and") X(OR, "or") X(XOR, "xor") X(ADD, "add") \
+    X(MIN, "min") X(MAX, "max") X(INC, "inc") X(DEC, "dec") X(EXCH, "exch") X(CAS, "cas") \
+    X(POPC, "popc") X(UP, "up") X(DOWN, "down") X(BFLY, "bfly") X(IDX, "idx") X(ALL, "all") \
+    X(ANY, "any") X(UNI, "uni") X(F4E, "f4e") X(B4E, "b4e") X(RC8, "rc8") X(ECL, "ecl") \
+    X(ECR, "ecr") X(RC16, "rc16") X(FINITE, "finite") X(INFINITE, "infinite") \
+    X(NUMBER, "number") X(NOTANUMBER, "notanumber") X(NORMAL, "normal") \
+    X(SUBNORMAL, "subnormal")
+/* clang-format on */
 
 #define X(name, spelling) MODE_##name,
 typedef enum {
@@ -77,11 +71,11 @@ typedef enum {
 #define MODE_BIT(name) (UINT64_C(1) << MODE_##name)
 #define MODE_RANGE(first, last) ((MODE_BIT(last) << 1) - MODE_BIT(first))
 
+/* clang-format off */
 #define IR_ROUNDINGS(X) \
-    X(NONE, "")         \
-    X(RN, "rn")         \
-    X(RZ, "rz")         \
-    X(RM, "rm") X(RP, "rp") X(RNA, "rna") X(RNI, "rni") X(RZI, "rzi") X(RMI, "rmi") X(RPI, "rpi")
+    X(NONE, "") X(RN, "rn") X(RZ, "rz") X(RM, "rm") X(RP, "rp") X(RNA, "rna") X(RNI, "rni") \
+    X(RZI, "rzi") X(RMI, "rmi") X(RPI, "rpi")
+/* clang-format on */
 
 #define X(name, spelling) ROUND_##name,
 typedef enum {
@@ -92,14 +86,12 @@ typedef enum {
 #define ROUND_BIT(name) (1U << ROUND_##name)
 
 /* Generic and global addresses have 64 bits; the others are 32-bit offsets into their space. */
-#define IR_SPACES(X)                                                                             \
-    X(GENERIC, "")                                                                               \
-    X(GLOBAL, "global")                                                                          \
-    X(LOCAL, "local")                                                                            \
-    X(SHARED, "shared")                                                                          \
-    X(CONST, "const")                                                                            \
-    X(PARAM, "param")           /* a kernel's; those of functions are lowered to local memory */ \
+/* clang-format off */
+#define IR_SPACES(X) \
+    X(GENERIC, "") X(GLOBAL, "global") X(LOCAL, "local") X(SHARED, "shared") X(CONST, "const") \
+    X(PARAM, "param") /* a kernel's; those of functions are lowered to local memory */ \
     X(ADDRESSES, "<addresses>") /* BANK_ADDRESSES */
+/* clang-format on */
 
 #define X(name, spelling) SPACE_##name,
 typedef enum {
@@ -110,29 +102,22 @@ typedef enum {
 #define SPACE_BIT(name) (1U << SPACE_##name)
 
 /* Special registers whose value the lowering cannot know, with their width in bits. */
-#define IR_SPECIALS(X)                                                                         \
-    X(TID_X, "%tid.x", 32)                                                                     \
-    X(TID_Y, "%tid.y", 32)                                                                     \
-    X(TID_Z, "%tid.z", 32)                                                                     \
-    X(NTID_X, "%ntid.x", 32)                                                                   \
-    X(NTID_Y, "%ntid.y", 32)                                                                   \
-    X(NTID_Z, "%ntid.z", 32)                                                                   \
-    X(CTAID_X, "%ctaid.x", 32)                                                                 \
-    X(CTAID_Y, "%ctaid.y", 32) X(CTAID_Z, "%ctaid.z", 32) X(NCTAID_X, "%nctaid.x", 32)         \
-        X(NCTAID_Y, "%nctaid.y", 32) X(NCTAID_Z, "%nctaid.z", 32) X(LANEID, "%laneid", 32)     \
-            X(LANEMASK_EQ, "%lanemask_eq", 32) X(LANEMASK_LT, "%lanemask_lt", 32)              \
-                X(LANEMASK_LE, "%lanemask_le", 32) X(LANEMASK_GT, "%lanemask_gt", 32)          \
-                    X(LANEMASK_GE, "%lanemask_ge", 32) X(WARPID, "%warpid", 32)                \
-                        X(NWARPID, "%nwarpid", 32) X(SMID, "%smid", 32) X(NSMID, "%nsmid", 32) \
-                            X(GRIDID, "%gridid", 64)                                           \
-                                X(DYNAMIC_SMEM_SIZE, "%dynamic_smem_size", 32)                 \
-                                    X(TOTAL_SMEM_SIZE, "%total_smem_size", 32)                 \
-                                        X(ENVREG1, "%envreg1", 32) X(ENVREG2, "%envreg2", 32)  \
-                                            X(CONST_WINDOW, "<const_window>", 64)              \
-                                                X(PARAM_WINDOW, "<param_window>", 64)          \
-                                                    X(CONST_SIZE, "<const_size>", 32)          \
-                                                        X(CLOCK64, "%clock64", 64)             \
-                                                            X(GLOBALTIMER, "%globaltimer", 64)
+/* clang-format off */
+#define IR_SPECIALS(X) \
+    X(TID_X, "%tid.x", 32) X(TID_Y, "%tid.y", 32) X(TID_Z, "%tid.z", 32) \
+    X(NTID_X, "%ntid.x", 32) X(NTID_Y, "%ntid.y", 32) X(NTID_Z, "%ntid.z", 32) \
+    X(CTAID_X, "%ctaid.x", 32) X(CTAID_Y, "%ctaid.y", 32) X(CTAID_Z, "%ctaid.z", 32) \
+    X(NCTAID_X, "%nctaid.x", 32) X(NCTAID_Y, "%nctaid.y", 32) X(NCTAID_Z, "%nctaid.z", 32) \
+    X(LANEID, "%laneid", 32) X(LANEMASK_EQ, "%lanemask_eq", 32) \
+    X(LANEMASK_LT, "%lanemask_lt", 32) X(LANEMASK_LE, "%lanemask_le", 32) \
+    X(LANEMASK_GT, "%lanemask_gt", 32) X(LANEMASK_GE, "%lanemask_ge", 32) \
+    X(WARPID, "%warpid", 32) X(NWARPID, "%nwarpid", 32) X(SMID, "%smid", 32) \
+    X(NSMID, "%nsmid", 32) X(GRIDID, "%gridid", 64) \
+    X(DYNAMIC_SMEM_SIZE, "%dynamic_smem_size", 32) X(TOTAL_SMEM_SIZE, "%total_smem_size", 32) \
+    X(ENVREG1, "%envreg1", 32) X(ENVREG2, "%envreg2", 32) X(CONST_WINDOW, "<const_window>", 64) \
+    X(PARAM_WINDOW, "<param_window>", 64) X(CONST_SIZE, "<const_size>", 32) \
+    X(CLOCK64, "%clock64", 64) X(GLOBALTIMER, "%globaltimer", 64)
+/* clang-format on */
 
 #define X(name, spelling, bits) SPECIAL_##name,
 typedef enum {
