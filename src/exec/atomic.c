@@ -85,6 +85,9 @@ INLINE void update_one(const Warp *warp, const Step *step, const Inst *form, Tra
     if (at.space == SPACE_GLOBAL && form->mode == MODE_ADD && form->type == TYPE_U32) {
         uint32_t addend = lane_get(warp_source(warp, step, 1), CLASS_32, lane);
         results->narrow[lane] = __atomic_fetch_add((uint32_t *)at.host, addend, __ATOMIC_SEQ_CST);
+    } else if (at.space == SPACE_SHARED && form->mode == MODE_ADD && form->type == TYPE_U32) {
+        results->narrow[lane] = *(uint32_t *)at.host;
+        *(uint32_t *)at.host += ((const uint32_t *)warp_source(warp, step, 1))[lane];
     } else {
         update(warp, step, form, at, 1U << lane, results);
     }

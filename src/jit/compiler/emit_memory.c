@@ -11,6 +11,8 @@ enum {
     HALF_WARP = WARP_SIZE / 2,
     /* Loading this many elements for each one used still beats a gather. */
     TOLERABLE_SPREAD = 4,
+    CACHE_LINE = 64,
+    PREFETCH_DISTANCE = 256,
     LARGEST_STEP = 1 << 30,
     LARGEST_SHARED_BYTES = 1 << 24,
 };
@@ -241,11 +243,28 @@ static void store_consecutive(Emitter *e, Site *site, const Layout *layout, unsi
     detour_arrive(e, &site->detour, NULL);
 }
 
+/*
+ * Later warps and blocks usually go on where this one ends. The CPU's own prefetcher loses such a
+ * stream at each page, and among the many rows of a 2D grid.
+ */
+static void prefetch_ahead(Emitter *e, const Site *site, const Layout *layout, unsigned parts)
+{
+    for (unsigned p = 0; p < parts && site->inst->space == SPACE_GLOBAL; p++) {
+        Extent extent = extent_of(site, layout, parts, p);
+        for (int64_t step = extent.first;
+             step < extent.end && extent.end - extent.first > site->bytes; step += CACHE_LINE) {
+            Ref ahead = part_pointer(e, site, layout, parts, p, step + PREFETCH_DISTANCE);
+            INTRINSIC("llvm.prefetch", ahead, i32(0), i32(3), i32(1));
+        }
+    }
+}
+
 static void access_layout(Emitter *e, Site *site, const Layout *layout)
 {
     bool loads = site->inst->op == OP_LOAD;
     unsigned parts =
         loads ? count_dense_parts(site, layout) : count_consecutive_parts(site, layout);
+    prefetch_ahead(e, site, layout, parts);
     if (!parts) {
         access_scattered(e, site, layout_pointers(e, site, layout));
     } else if (loads) {
