@@ -11,3 +11,27 @@ char *demangle(const char *name)
     char *readable = g_str_has_prefix(name, "_Z") ? __cxa_demangle(name, NULL, NULL, NULL) : NULL;
     return readable ? readable : g_strdup(name);
 }
+
+char *demangle_bare(const char *name)
+{
+    static const char anonymous[] = "(anonymous namespace)::";
+    g_autofree char *whole = demangle(name);
+    GString *bare = g_string_new(NULL);
+    unsigned depth = 0;
+    for (const char *c = whole; *c; c++) {
+        if (g_str_has_prefix(c, anonymous)) {
+            c += sizeof anonymous - 2;
+        } else if (*c == '(' && !depth) {
+            break;
+        } else if (*c == '<' || *c == '(') {
+            depth++;
+        } else if (depth) {
+            depth -= *c == '>' || *c == ')';
+        } else if (*c == ' ') {
+            g_string_truncate(bare, 0);
+        } else {
+            g_string_append_c(bare, *c);
+        }
+    }
+    return g_string_free(bare, FALSE);
+}

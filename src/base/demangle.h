@@ -3,3 +3,6 @@
 
 /* A string to free: the readable name, or a copy of a name that is not mangled. */
 char *demangle(const char *name);
+
+/* The same without return type, template arguments and parameters: "ns::scale". */
+char *demangle_bare(const char *name);

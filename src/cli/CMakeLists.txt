@@ -1,4 +1,5 @@
 add_executable(glassgpu
+  child.c
   command.c
   compile.c
   dma.c
@@ -9,7 +10,10 @@ add_executable(glassgpu
   npu.c
   program.c
   run.c
+  run_request.c
   tiny.c
+  tool.c
+  tool_reports.c
 )
 target_link_libraries(glassgpu PRIVATE
   gg_base

@@ -1,92 +1,17 @@
 /* `glassgpu run`. */
-#include "base/settings.h"
 #include "cli/command.h"
 #include "cli/program.h"
-#include "hw/description.h"
-
-#include <stdlib.h>
-
-static const struct {
-    const char *name;
-    const char *value;
-    const char *help;
-} options[] = {
-    {"gpu", "NAME|FILE", "The GPU model, or a description file (default: rtx4090)"},
-    {"engine", "auto|interp|jit", "auto starts at once and compiles hot kernels (the default)"},
-    {"threads", "N", "Worker threads (default: the usable cores)"},
-    {"devices", "N", "GPUs shown to the program (default: 1)"},
-    {"timeout", "SECONDS", "End a kernel that runs longer, and say where its warps stood"},
-};
-
-enum {
-    OPTION_COUNT = G_N_ELEMENTS(options)
-};
-
-/* Leaves PROGRAM and its arguments in `*argv`. The settings keep the options' strings for good. */
-static bool parse_options(char ***argv, int argc, Settings *settings, GError **error)
-{
-    static char *values[OPTION_COUNT];
-    gboolean verbose = FALSE;
-    GOptionEntry entries[OPTION_COUNT + 2] = {
-        [OPTION_COUNT] = {"verbose", 0, 0, G_OPTION_ARG_NONE, &verbose,
-                          "Say which kernels are compiled", NULL},
-    };
-    for (size_t i = 0; i < OPTION_COUNT; i++) {
-        entries[i] = (GOptionEntry){.long_name = options[i].name,
-                                    .arg = G_OPTION_ARG_FILENAME,
-                                    .arg_data = &values[i],
-                                    .description = options[i].help,
-                                    .arg_description = options[i].value};
-    }
-    g_autoptr(GOptionContext) context = g_option_context_new("PROGRAM [ARGS...]");
-    g_option_context_set_summary(context, "Runs a command, and all that it starts, on a GPU in "
-                                          "software. A .cu file is compiled first.");
-    g_option_context_set_strict_posix(context, TRUE);
-    g_option_context_add_main_entries(context, entries, NULL);
-    if (!g_option_context_parse(context, &argc, argv, error)) {
-        return false;
-    }
-    for (size_t i = 0; i < OPTION_COUNT; i++) {
-        if (values[i] && !settings_set(settings, options[i].name, values[i], error)) {
-            return false;
-        }
-    }
-    settings->verbose = verbose;
-    (*argv)[argc] = NULL;
-    *argv += argc > 1 && g_str_equal((*argv)[1], "--") ? 2 : 1;
-    return **argv || fail(error, ERROR_INPUT, "name a program to run");
-}
-
-/* Processes read a description file when they start, in whatever folder they then stand. */
-static bool settle_gpu(Settings *settings, GpuDescription *gpu, GError **error)
-{
-    if (!gpu_model_find(settings->gpu) && g_file_test(settings->gpu, G_FILE_TEST_EXISTS) &&
-        !g_file_test(settings->gpu, G_FILE_TEST_IS_REGULAR)) {
-        return fail(error, ERROR_INPUT,
-                    "%s: --gpu takes a regular file, since every process reads it", settings->gpu);
-    }
-    if (!gpu_description_load(settings->gpu, gpu, error)) {
-        return false;
-    }
-    if (!gpu_model_find(settings->gpu)) {
-        g_autofree char *path = realpath(settings->gpu, NULL);
-        settings->gpu = path ? g_intern_string(path) : settings->gpu;
-    }
-    return true;
-}
+#include "cli/run_request.h"
 
 int command_run(int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
-    Settings settings = settings_default();
-    if (!parse_options(&argv, argc, &settings, &error)) {
-        tell_user("%s; see `glassgpu run --help`", error->message);
-        return EXIT_REFUSED;
-    }
-    GpuDescription gpu = {0};
-    if (settle_gpu(&settings, &gpu, &error)) {
-        settings_export(&settings);
-        program_become(argv, gpu.compute_capability, &error);
+    RunRequest request;
+    if (run_request_read("Runs a command, and all that it starts, on a GPU in software. A .cu file "
+                         "is compiled first.",
+                         NULL, argc, argv, &request, &error)) {
+        settings_export(&request.settings);
+        program_become(request.program, request.gpu.compute_capability, &error);
     }
     return command_refuse(error);
 }

@@ -2,7 +2,11 @@
 
 #include "gpu/machine.h"
 #include "hw/events.h"
+#include "kmd/tools.h"
 
+static Settings settings;
+static GpuDescription gpu;
+static GError *settings_error;
 static Machine *machine;
 
 #define OBSERVE_CALL(address, size) \
@@ -82,12 +86,23 @@ static const ControlCalls calls = {
     .wait = wait_for_device,
 };
 
+/* A tool must be there before the first API call, which starts the driver. */
+__attribute__((constructor)) static void read_settings(void)
+{
+    if (settings_import(&settings, &settings_error) &&
+        gpu_description_load(settings.gpu, &gpu, &settings_error)) {
+        tools_attach(&gpu, &settings, &settings_error);
+    }
+}
+
 bool kmd_open(Platform *platform, GError **error)
 {
-    static GpuDescription gpu;
-    Settings settings;
-    if (!settings_import(&settings, error) || !gpu_description_load(settings.gpu, &gpu, error) ||
-        !(machine = machine_new(&gpu, &settings, error))) {
+    if (settings_error) {
+        g_propagate_error(error, g_error_copy(settings_error));
+        return false;
+    }
+    machine = machine_new(&gpu, &settings, error);
+    if (!machine) {
         return false;
     }
     *platform = (Platform){&calls, machine_window(machine), &gpu, settings.devices};

@@ -1,0 +1,45 @@
+/*
+ * What check, profile and trace share. The command stays as the program's parent, reads the records
+ * that its processes send (report/records.h), and makes the reports from them.
+ */
+#pragma once
+
+#include "cli/run_request.h"
+#include "report/json.h"
+
+/*
+ * Every record holds its "type" and the "process" that sent it. The first of each process is
+ * {"type": "process", "program"}. A process's records come in order, but mixed with others'.
+ */
+typedef struct {
+    const char *option; /* "json" for --json FILE */
+    const char *help;
+    /* Either the whole report at the end, from an array of records... */
+    bool (*write)(const char *path, json_t *records, GError **error);
+    /* ...or as it goes. `close` frees what `open` returned. */
+    void *(*open)(const char *path, GError **error);
+    void (*take)(void *report, json_t *record);
+    bool (*close)(void *report, GError **error);
+} ReportFormat;
+
+typedef struct {
+    RunRequest request;
+    json_t *options;    /* an object, which the tool's part in each process receives */
+    const char *folder; /* for files that the processes must read; removed afterwards */
+} ToolRun;
+
+typedef struct {
+    const char *name;
+    const char *summary;
+    const GOptionEntry *entries; /* the tool's own options, or NULL */
+    const ReportFormat *formats; /* ends with a NULL option */
+    /* Checks the tool's options and fills in `run->options`. It may change the request. */
+    bool (*prepare)(ToolRun *run, GError **error);
+    /* Sees each record before the reports do, for the text on standard error. */
+    void (*take)(json_t *record);
+    /* Ends the text. Returns the exit status, which counts if the program did not itself fail. */
+    int (*finish)(void);
+} Tool;
+
+/* Returns the exit status, or dies of the program's signal once the reports are written. */
+int tool_run(const Tool *tool, int argc, char **argv);
