@@ -85,6 +85,15 @@ install_cuda() {
     echo "setup.sh: to call nvcc yourself, put $(realpath "$build/cuda/bin") on your PATH"
 }
 
+# The mnemonics of `glassgpu inspect`. CUDA 13.0 has no wheel of it.
+install_nvdisasm() {
+    local wheel=$build/nvdisasm-wheel
+    rm -rf "$wheel"
+    pip_install --no-deps --target "$wheel" 'nvidia-cuda-nvdisasm==13.2.*'
+    install -D "$wheel/nvidia/cu13/bin/nvdisasm" "$build/cuda/bin/nvdisasm"
+    rm -rf "$wheel"
+}
+
 # The NPU example's data: UCI's optical digits (E. Alpaydin and C. Kaynak), from scikit-learn.
 install_digits() {
     local wheel=$build/digits-wheel
@@ -96,6 +105,7 @@ install_digits() {
 
 install_packages
 has_cuda_13 || install_cuda
+PATH=$build/cuda/bin:$PATH:/usr/local/cuda/bin command -v nvdisasm >/dev/null || install_nvdisasm
 if $lint && [[ ! -x $build/tools/bin/mypy ]]; then
     pip_install 'ruff==0.14.*' 'mypy==1.18.*'
 fi

@@ -1,5 +1,6 @@
 #include "base/demangle.h"
 
+#include <fnmatch.h>
 #include <glib.h>
 
 /* libstdc++ has it, but declares it only for C++. */
@@ -34,4 +35,21 @@ char *demangle_bare(const char *name)
         }
     }
     return g_string_free(bare, FALSE);
+}
+
+bool kernel_name_matches(const char *name, const char *pattern)
+{
+    if (!pattern) {
+        return true;
+    }
+    g_autofree char *whole = demangle(name);
+    g_autofree char *bare = demangle_bare(name);
+    const char *last_scope = g_strrstr(bare, "::");
+    const char *spellings[] = {name, whole, bare, last_scope ? last_scope + 2 : bare};
+    for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
+        if (g_str_equal(pattern, spellings[i]) || fnmatch(pattern, spellings[i], 0) == 0) {
+            return true;
+        }
+    }
+    return false;
 }

@@ -1,8 +1,13 @@
 /* C++ names as people read them. */
 #pragma once
 
+#include <stdbool.h>
+
 /* A string to free: the readable name, or a copy of a name that is not mangled. */
 char *demangle(const char *name);
 
 /* The same without return type, template arguments and parameters: "ns::scale". */
 char *demangle_bare(const char *name);
+
+/* Whether the pattern of `--kernel` fits some spelling of the name. NULL fits all. */
+bool kernel_name_matches(const char *name, const char *pattern);

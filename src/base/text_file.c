@@ -1,6 +1,7 @@
 #include "base/text_file.h"
 
 #include <errno.h>
+#include <glib/gstdio.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -80,4 +81,14 @@ bool file_write(const char *path, const void *bytes, size_t size, GError **error
     }
     bool written = fwrite(bytes, 1, size, file) == size;
     return (fclose(file) == 0 && written) || fail_with_errno(error, path);
+}
+
+void folder_remove(const char *path)
+{
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        g_autofree char *file = g_build_filename(path, name, NULL);
+        g_remove(file);
+    }
+    g_rmdir(path);
 }

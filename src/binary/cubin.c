@@ -1,29 +1,6 @@
-#include "binary/cubin.h"
+#include "binary/cubin_parts.h"
 
-#include <gelf.h>
 #include <string.h>
-
-struct Cubin {
-    Elf *elf;
-    size_t section_names;
-};
-
-/* A record of .nv.info. Only those of FORMAT_SIZED are followed by data. */
-typedef struct {
-    uint8_t format;
-    uint8_t attribute;
-    uint16_t size;
-} InfoRecord;
-
-typedef struct {
-    uint32_t symbol;
-    uint32_t registers;
-} RegisterCount;
-
-enum {
-    FORMAT_SIZED = 4,
-    ATTRIBUTE_REGISTER_COUNT = 0x2F,
-};
 
 static bool damaged(GError **error, size_t offset, const char *cause)
 {
@@ -86,6 +63,7 @@ Cubin *cubin_open(const void *bytes, size_t size, GError **error)
         damaged(error, 0, "its ELF header is not valid");
         return NULL;
     }
+    cubin->symbols = cubin_next_section(cubin, NULL, ".symtab");
     return g_steal_pointer(&cubin);
 }
 
@@ -95,8 +73,7 @@ void cubin_close(Cubin *cubin)
     g_free(cubin);
 }
 
-/* The next section after `section` that is called `name`, or `name` and a dotted number. */
-static Elf_Scn *next_section(const Cubin *cubin, Elf_Scn *section, const char *name)
+Elf_Scn *cubin_next_section(const Cubin *cubin, Elf_Scn *section, const char *name)
 {
     while ((section = elf_nextscn(cubin->elf, section))) {
         GElf_Shdr header;
@@ -113,7 +90,7 @@ static Elf_Scn *next_section(const Cubin *cubin, Elf_Scn *section, const char *n
     return NULL;
 }
 
-static CubinSection contents(Elf_Scn *section)
+CubinSection cubin_contents(Elf_Scn *section)
 {
     Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
     return data && data->d_buf ? (CubinSection){data->d_buf, data->d_size} : (CubinSection){"", 0};
@@ -130,7 +107,7 @@ size_t cubin_size(const Cubin *cubin)
 static void share_out_notes(const Cubin *cubin, GArray *modules)
 {
     static const char tool[] = "\0ptxas";
-    CubinSection all = contents(next_section(cubin, NULL, ".note.nv.tkinfo"));
+    CubinSection all = cubin_contents(cubin_next_section(cubin, NULL, ".note.nv.tkinfo"));
     g_autoptr(GPtrArray) starts = g_ptr_array_new();
     const char *end = all.bytes + all.size;
     for (const char *at = all.bytes; (at = memmem(at, end - at, tool, sizeof tool)); at++) {
@@ -148,43 +125,56 @@ static void share_out_notes(const Cubin *cubin, GArray *modules)
 GArray *cubin_modules(const Cubin *cubin)
 {
     GArray *modules = g_array_new(FALSE, FALSE, sizeof(CubinModule));
-    for (Elf_Scn *section = NULL; (section = next_section(cubin, section, ".nv_debug_ptx_txt"));) {
-        g_array_append_val(modules, ((CubinModule){.text = contents(section)}));
+    for (Elf_Scn *section = NULL;
+         (section = cubin_next_section(cubin, section, ".nv_debug_ptx_txt"));) {
+        g_array_append_val(modules, ((CubinModule){.text = cubin_contents(section)}));
     }
     share_out_notes(cubin, modules);
     return modules;
 }
 
-static bool symbol_is_named(const Cubin *cubin, Elf_Scn *table, uint32_t index, const char *name)
+const char *cubin_symbol(const Cubin *cubin, uint64_t index, Elf64_Sym *symbol)
 {
-    CubinSection symbols = contents(table);
+    CubinSection symbols = cubin_contents(cubin->symbols);
     GElf_Shdr header;
-    Elf64_Sym symbol;
-    if (index >= symbols.size / sizeof symbol || !gelf_getshdr(table, &header)) {
+    if (index >= symbols.size / sizeof *symbol || !gelf_getshdr(cubin->symbols, &header)) {
+        return NULL;
+    }
+    memcpy(symbol, symbols.bytes + index * sizeof *symbol, sizeof *symbol);
+    return elf_strptr(cubin->elf, header.sh_link, symbol->st_name);
+}
+
+bool info_next(CubinSection *rest, InfoRecord *record)
+{
+    enum {
+        HEADER_BYTES = 4,
+        FORMAT_SIZED = 4, /* only these are followed by data */
+    };
+    if (rest->size < HEADER_BYTES) {
         return false;
     }
-    memcpy(&symbol, symbols.bytes + index * sizeof symbol, sizeof symbol);
-    return g_strcmp0(elf_strptr(cubin->elf, header.sh_link, symbol.st_name), name) == 0;
+    uint16_t size;
+    memcpy(&size, rest->bytes + 2, sizeof size);
+    size_t data_bytes = rest->bytes[0] == FORMAT_SIZED ? size : 0;
+    if (!fits(HEADER_BYTES, data_bytes, rest->size)) {
+        return false;
+    }
+    *record = (InfoRecord){.attribute = (uint8_t)rest->bytes[1]};
+    memcpy(record->words, rest->bytes + HEADER_BYTES, MIN(data_bytes, sizeof record->words));
+    rest->bytes += HEADER_BYTES + data_bytes;
+    rest->size -= HEADER_BYTES + data_bytes;
+    return true;
 }
 
 unsigned cubin_kernel_registers(const Cubin *cubin, const char *kernel)
 {
-    Elf_Scn *symbols = next_section(cubin, NULL, ".symtab");
-    CubinSection info = contents(next_section(cubin, NULL, ".nv.info"));
-    InfoRecord record;
-    RegisterCount count;
-    for (size_t offset = 0; fits(offset, sizeof record + sizeof count, info.size);) {
-        memcpy(&record, info.bytes + offset, sizeof record);
-        offset += sizeof record;
-        if (record.format != FORMAT_SIZED) {
-            continue;
-        }
-        memcpy(&count, info.bytes + offset, sizeof count);
+    CubinSection info = cubin_contents(cubin_next_section(cubin, NULL, ".nv.info"));
+    Elf64_Sym symbol;
+    for (InfoRecord record; info_next(&info, &record);) {
         if (record.attribute == ATTRIBUTE_REGISTER_COUNT &&
-            symbol_is_named(cubin, symbols, count.symbol, kernel)) {
-            return count.registers;
+            g_strcmp0(cubin_symbol(cubin, record.words[0], &symbol), kernel) == 0) {
+            return record.words[1];
         }
-        offset += record.size;
     }
     return 0;
 }

@@ -29,3 +29,33 @@ size_t cubin_size(const Cubin *cubin);
 
 /* 0 if the cubin has no such kernel. */
 unsigned cubin_kernel_registers(const Cubin *cubin, const char *kernel);
+
+/* 89 for sm_89. */
+unsigned cubin_arch(const Cubin *cubin);
+
+typedef struct {
+    uint32_t offset; /* in constant bank 0 */
+    uint32_t size;
+} BankParam;
+
+/* Its name and code point into the cubin. */
+typedef struct {
+    const char *name;
+    CubinSection code;
+    uint32_t registers;
+    uint64_t shared_bytes; /* static, without the part that the system owns */
+    uint32_t local_bytes;
+    uint32_t max_threads; /* from its launch bounds, or 0 */
+    GArray *params;       /* BankParam */
+} CubinKernel;
+
+GArray *cubin_kernels(const Cubin *cubin);
+
+/* The instructions from `offset` on, up to the next row's, come from this line of the PTX. */
+typedef struct {
+    uint64_t offset;
+    uint32_t ptx_line;
+} CubinLine;
+
+/* An array of CubinLine, in the order of the code. It is empty without -lineinfo. */
+GArray *cubin_kernel_lines(const Cubin *cubin, const char *kernel);

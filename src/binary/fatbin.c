@@ -153,6 +153,16 @@ GArray *fatbin_entries(const void *fatbin, size_t size, GError **error)
     return g_steal_pointer(&entries);
 }
 
+const char *fatbin_entry_compression(const FatbinEntry *entry)
+{
+    return entry->flags & FLAG_LZ4 ? "LZ4" : entry->flags & FLAG_ZSTD ? "zstd" : NULL;
+}
+
+const char *fatbin_entry_suffix(const FatbinEntry *entry)
+{
+    return entry->flags & FLAG_FAMILY_SPECIFIC ? "f" : entry->flags & FLAG_ARCH_SPECIFIC ? "a" : "";
+}
+
 static bool plain_size_is_credible(const FatbinEntry *entry)
 {
     if (entry->plain_size == 0 || entry->stored_size > INT_MAX) {

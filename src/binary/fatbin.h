@@ -30,5 +30,10 @@ bool fatbin_measure(const void *fatbin, size_t *size, GError **error);
 /* Returns an array of FatbinEntry. `size` may exceed the fatbin's own. */
 GArray *fatbin_entries(const void *fatbin, size_t size, GError **error);
 
+/* "zstd", "LZ4" or NULL. */
+const char *fatbin_entry_compression(const FatbinEntry *entry);
+/* What follows the number in its architecture's name: "a", "f" or nothing. */
+const char *fatbin_entry_suffix(const FatbinEntry *entry);
+
 /* The entry's contents, decompressed. They may point into the fatbin. */
 GBytes *fatbin_entry_contents(const FatbinEntry *entry, GError **error);

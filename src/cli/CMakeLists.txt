@@ -6,6 +6,7 @@ add_executable(glassgpu
   dma_json.c
   dma_text.c
   gpus.c
+  inspect.c
   main.c
   npu.c
   program.c
@@ -20,6 +21,7 @@ target_link_libraries(glassgpu PRIVATE
   gg_binary
   gg_dma
   gg_hw
+  gg_inspect
   gg_npu
   gg_report
   gg_tiny

@@ -8,10 +8,12 @@
 #include <unistd.h>
 
 /* Set-up leaves a compiler beside us only where the machine has none from CUDA 13. */
-static char *find_nvcc(void)
+char *toolkit_program(const char *name)
 {
-    g_autofree char *ours = installed_path("cuda/bin/nvcc");
-    const char *candidates[] = {ours, "nvcc", "/usr/local/cuda/bin/nvcc"};
+    g_autofree char *folder = installed_path("cuda/bin");
+    g_autofree char *ours = g_build_filename(folder, name, NULL);
+    g_autofree char *usual = g_build_filename("/usr/local/cuda/bin", name, NULL);
+    const char *candidates[] = {ours, name, usual};
     char *found = NULL;
     for (size_t i = 0; !found && i < G_N_ELEMENTS(candidates); i++) {
         found = g_find_program_in_path(candidates[i]);
@@ -42,21 +44,28 @@ static char **linker_environment(void)
     return g_environ_setenv(g_get_environ(), "LIBRARY_PATH", list, TRUE);
 }
 
-static bool run_nvcc(const char *source, unsigned arch, const char *output, GError **error)
+bool source_compile(const char *source, unsigned arch, const char *const *options, GError **error)
 {
-    g_autofree char *nvcc = find_nvcc();
+    g_autofree char *absolute = g_canonicalize_filename(source, NULL);
+    if (!check_source(source, absolute, error)) {
+        return false;
+    }
+    g_autofree char *nvcc = toolkit_program("nvcc");
     if (!nvcc) {
         return fail(error, ERROR_SYSTEM, "%s: compiling it needs CUDA 13's nvcc on the PATH",
                     source);
     }
     g_autofree char *input = g_strconcat(source[0] == '-' ? "./" : "", source, NULL);
     g_autofree char *target = g_strdup_printf("-arch=sm_%u", arch);
-    const char *command[] = {nvcc, input, target, "-lineinfo", "-O2", "-lcuda", "-o", output, NULL};
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    g_strv_builder_add_many(words, nvcc, input, target, "-lineinfo", "-O2", NULL);
+    g_strv_builder_addv(words, (const char **)options);
+    g_auto(GStrv) command = g_strv_builder_end(words);
     g_auto(GStrv) environment = linker_environment();
     g_autofree char *printed = NULL;
     int status;
-    if (!g_spawn_sync(NULL, (char **)command, environment, G_SPAWN_DEFAULT, NULL, NULL, &printed,
-                      NULL, &status, error)) {
+    if (!g_spawn_sync(NULL, command, environment, G_SPAWN_DEFAULT, NULL, NULL, &printed, NULL,
+                      &status, error)) {
         return false;
     }
     fputs(printed, stderr);
@@ -65,10 +74,6 @@ static bool run_nvcc(const char *source, unsigned arch, const char *output, GErr
 
 int program_compile(const char *source, unsigned arch, GError **error)
 {
-    g_autofree char *absolute = g_canonicalize_filename(source, NULL);
-    if (!check_source(source, absolute, error)) {
-        return -1;
-    }
     g_autofree char *folder = g_dir_make_tmp("glassgpu-XXXXXX", error);
     if (!folder) {
         return -1;
@@ -77,7 +82,7 @@ int program_compile(const char *source, unsigned arch, GError **error)
     *strrchr(name, '.') = '\0';
     g_autofree char *output = g_build_filename(folder, name[0] ? name : "program", NULL);
     int program = -1;
-    if (run_nvcc(source, arch, output, error)) {
+    if (source_compile(source, arch, (const char *[]){"-lcuda", "-o", output, NULL}, error)) {
         program = open(output, O_RDONLY | O_CLOEXEC);
         if (program < 0) {
             fail(error, ERROR_SYSTEM, "%s: nvcc left no program: %s", source, g_strerror(errno));

@@ -11,6 +11,8 @@ typedef struct {
 
 static const Command commands[] = {
     {"run", "run a CUDA program on a GPU in software", command_run},
+    {"inspect", "show the kernels in a program, library, fatbin, cubin, PTX or .cu file",
+     command_inspect},
     {"gpus", "list the GPU models, or print the description file of one", command_gpus},
     {"dma", "plan, verify and price tensor moves on an NPU", command_dma},
     {"npu", "drive the Edge TPU model from a register script, and check it", command_npu},

@@ -9,6 +9,12 @@ char *installed_path(const char *relative);
 /* Changes this process's environment so that every program started from it is covered. */
 bool program_cover_children(GError **error);
 
+/* The path of one of NVIDIA's programs, such as nvcc, or NULL. */
+char *toolkit_program(const char *name);
+
+/* Runs nvcc on a .cu file for sm_`arch`, with further `options` up to a NULL. */
+bool source_compile(const char *source, unsigned arch, const char *const *options, GError **error);
+
 /* Compiles a .cu file for sm_`arch`. Returns a descriptor of the nameless program, or -1. */
 int program_compile(const char *source, unsigned arch, GError **error);
 

@@ -1,11 +1,10 @@
 #include "cli/tool.h"
 
+#include "base/text_file.h"
 #include "cli/child.h"
 #include "cli/command.h"
 #include "cli/tool_reports.h"
 #include "report/record_reader.h"
-
-#include <glib/gstdio.h>
 
 typedef struct {
     const Tool *tool;
@@ -66,16 +65,6 @@ static int run_and_report(Session *session, ChildEnd *end)
     return whole ? status : EXIT_REFUSED;
 }
 
-static void remove_folder(const char *path)
-{
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        g_autofree char *file = g_build_filename(path, name, NULL);
-        g_remove(file);
-    }
-    g_rmdir(path);
-}
-
 int tool_run(const Tool *tool, int argc, char **argv)
 {
     g_autoptr(GArray) entries = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
@@ -104,7 +93,7 @@ int tool_run(const Tool *tool, int argc, char **argv)
     session.run.folder = folder;
     ChildEnd end = {0};
     int status = run_and_report(&session, &end);
-    remove_folder(folder);
+    folder_remove(folder);
     g_free(session.kernel);
     return end.wait_status ? child_pass_on(end) : status;
 }

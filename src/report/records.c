@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -173,19 +172,5 @@ void record_send(json_t *record)
 
 bool tool_wants_kernel(const char *name)
 {
-    const char *kernel_pattern = json_string_value(json_object_get(request, "kernel"));
-    if (!kernel_pattern) {
-        return true;
-    }
-    g_autofree char *whole = demangle(name);
-    g_autofree char *bare = demangle_bare(name);
-    const char *last_scope = g_strrstr(bare, "::");
-    const char *spellings[] = {name, whole, bare, last_scope ? last_scope + 2 : bare};
-    for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
-        if (g_str_equal(kernel_pattern, spellings[i]) ||
-            fnmatch(kernel_pattern, spellings[i], 0) == 0) {
-            return true;
-        }
-    }
-    return false;
+    return kernel_name_matches(name, json_string_value(json_object_get(request, "kernel")));
 }

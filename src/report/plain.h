@@ -1,0 +1,16 @@
+/* Words for a terminal. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+/* Users' text as valid UTF-8 on one line, with nothing in it that would steer a terminal. */
+char *plain_text(const char *text);
+
+/* "1 byte", "400 bytes", "4 MiB", "1.5 KiB". */
+char *plain_size(uint64_t bytes);
+
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
