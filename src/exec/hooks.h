@@ -14,6 +14,14 @@ typedef struct {
     const uint64_t *addresses; /* a lane each, in the instruction's space; NULL if it has none */
 } WarpEvent;
 
+typedef enum {
+    CHOICE_HOOKED, /* start this block, with the hooks */
+    CHOICE_PLAIN,  /* start it without them */
+    CHOICE_WAIT,   /* go on with the parked blocks, and ask again */
+    CHOICE_REST,   /* run all other blocks as usual, without hooks */
+    CHOICE_END,    /* skip all other blocks */
+} BlockChoice;
+
 struct ExecHooks {
     void *context;
     /* The observer. */
@@ -25,4 +33,9 @@ struct ExecHooks {
     uint32_t (*admit)(void *context, const WarpEvent *event);
     /* The scheduler: returns the warp that issues next, out of `block->ready`. */
     unsigned (*choose_warp)(void *context, const Block *block);
+    /*
+     * Chooses among the blocks that have not started. Until it says CHOICE_REST or CHOICE_END, one
+     * worker runs the whole launch and holds no lock in here.
+     */
+    BlockChoice (*choose_block)(void *context, uint64_t *number);
 };

@@ -34,6 +34,10 @@ static uint64_t claimable_units(const Job *job)
     if (!job->prepared) {
         return !job->running;
     }
+    if (job_is_steered(job)) {
+        return !job->running && pthread_equal(job->steering->worker, pthread_self()) &&
+               job->parked < job->capacity;
+    }
     const Range *returned = first_returned(job);
     if (job->parked >= job->capacity) {
         /* The GPU is full, but it would have started these before the blocks that fill it. */
@@ -51,12 +55,58 @@ static uint64_t slice_units(const Job *job, unsigned workers)
     return CLAMP(units, 1, MAX_SLICE_UNITS);
 }
 
+/* The first block that a tool chose and `next` has not passed. */
+static uint64_t next_chosen(const Job *job)
+{
+    const GArray *chosen = job->steering ? job->steering->chosen : NULL;
+    return chosen && chosen->len ? g_array_index(chosen, uint64_t, chosen->len - 1) : UINT64_MAX;
+}
+
+static void pass_chosen(Job *job)
+{
+    for (; job->next == next_chosen(job); job->next++) {
+        g_array_set_size(job->steering->chosen, job->steering->chosen->len - 1);
+    }
+}
+
+void distributor_steer(Job *job, const ExecHooks *hooks)
+{
+    job->steering = g_new(Steering, 1);
+    *job->steering =
+        (Steering){job->launch, true, pthread_self(), g_array_new(FALSE, FALSE, sizeof(uint64_t))};
+    job->steering->hooked.hooks = hooks;
+}
+
+static int descending(const void *a, const void *b)
+{
+    return (*(const uint64_t *)a < *(const uint64_t *)b) -
+           (*(const uint64_t *)a > *(const uint64_t *)b);
+}
+
+void distributor_note_choice(Job *job, BlockChoice choice, uint64_t number)
+{
+    Steering *steering = job->steering;
+    if (choice == CHOICE_REST) {
+        g_array_sort(steering->chosen, descending);
+        pass_chosen(job);
+    } else if (choice == CHOICE_END) {
+        job->next = job->units;
+    } else if (choice != CHOICE_WAIT && number == job->next) {
+        job->next++;
+    } else if (choice != CHOICE_WAIT) {
+        g_array_append_val(steering->chosen, number);
+    }
+    steering->choosing = choice != CHOICE_REST && choice != CHOICE_END;
+}
+
 static Range take_units(Job *job, unsigned workers)
 {
     Range *returned = first_returned(job);
     if (!returned) {
         Range units = {job->next, slice_units(job, workers)};
+        units.size = MIN(units.size, next_chosen(job) - job->next);
         job->next += units.size;
+        pass_chosen(job);
         return units;
     }
     Range unit = {returned->start, 1};
@@ -73,7 +123,8 @@ Job *distributor_claim(Machine *machine, Range *units)
     for (GList *link = machine->jobs.head; link; link = link->next) {
         Job *job = link->data;
         if (claimable_units(job)) {
-            *units = job->prepared ? take_units(job, machine->settings.threads) : (Range){0};
+            bool handed_out = job->prepared && !job_is_steered(job);
+            *units = handed_out ? take_units(job, machine->settings.threads) : (Range){0};
             job->running++;
             g_queue_unlink(&machine->jobs, link);
             g_queue_push_tail_link(&machine->jobs, link);
@@ -123,12 +174,16 @@ static void end_job(Job *job)
         job->program->block_nanoseconds = job->has_parked ? 0 : job->unit_nanoseconds;
     }
     g_clear_pointer(&job->returned, g_tree_destroy);
+    if (job->steering) {
+        g_array_unref(job->steering->chosen);
+        g_clear_pointer(&job->steering, g_free);
+    }
 }
 
 void distributor_settle(Job *job)
 {
     ChannelGroup *group = job->channel->group;
-    bool all_started = job->next == job->units && !first_returned(job);
+    bool all_started = job->next == job->units && !first_returned(job) && !job_is_steered(job);
     if (job->running || job->parked || !(all_started || group->stopping)) {
         return;
     }

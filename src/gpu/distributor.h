@@ -1,6 +1,7 @@
 /* The work distributor hands out blocks and pieces of transfers. The caller holds the lock. */
 #pragma once
 
+#include "exec/hooks.h"
 #include "gpu/state.h"
 
 /* The channel's job is filled in, and stalls the channel until it is done. */
@@ -8,9 +9,18 @@ void distributor_add(Job *job);
 
 /*
  * Takes the units that should start next, and counts the caller as running the job. A job that is
- * not prepared comes with no units: the caller prepares it.
+ * not prepared, or is steered, comes with no units: the caller prepares it or asks the tool.
  */
 Job *distributor_claim(Machine *machine, Range *units);
+
+/* Lets `hooks->choose_block` choose the blocks of a prepared grid, for the calling worker. */
+void distributor_steer(Job *job, const ExecHooks *hooks);
+void distributor_note_choice(Job *job, BlockChoice choice, uint64_t number);
+
+static inline bool job_is_steered(const Job *job)
+{
+    return job->steering && job->steering->choosing;
+}
 
 /* Units that were claimed and not started. */
 void distributor_give_back(Job *job, Range units);

@@ -112,6 +112,9 @@ void group_stop(ChannelGroup *group, NoticeKind kind, uint32_t detail, const cha
             if (channel->job.program) {
                 channel->job.launch.stop = true;
             }
+            if (channel->job.steering) {
+                channel->job.steering->hooked.stop = true;
+            }
             distributor_settle(&channel->job);
         }
     }

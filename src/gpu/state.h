@@ -26,6 +26,14 @@ typedef struct {
     bool timestamp;
 } Release;
 
+/* A grid whose blocks a tool chooses. */
+typedef struct {
+    Launch hooked; /* the job's own launch has no hooks */
+    bool choosing;
+    pthread_t worker; /* the only one, while the tool is choosing */
+    GArray *chosen;   /* block numbers; afterwards only those from `next` on, the least last */
+} Steering;
+
 /* A grid or a transfer under way. Its units are blocks, or pieces of the transfer. */
 typedef struct {
     HwChannel *channel;
@@ -42,6 +50,7 @@ typedef struct {
     uint64_t unit_nanoseconds;
     uint64_t deadline; /* 0 for none */
     Release release;
+    Steering *steering; /* or NULL */
     union {
         Launch launch;
         Transfer transfer;

@@ -69,9 +69,17 @@ static void prepare_grid(Machine *machine, Job *job)
     Kernel *kernel = job->program->kernel;
     OBSERVE(EVENT_GRID_BEGIN, channel->token,
             .grid = {kernel_info(kernel)->name, channel->compute.qmd, &job->launch, 0, job->units});
+    const ExecHooks *hooks = job->launch.hooks;
+    bool steered = hooks && hooks->choose_block;
+    if (steered) {
+        job->launch.hooks = NULL;
+    }
     leave_scheduler(machine, job->unit_nanoseconds);
     kernel_begin_launch(kernel, &job->launch);
     enter_scheduler(machine);
+    if (steered) {
+        distributor_steer(job, hooks);
+    }
     job->prepared = true;
     if (machine->settings.timeout_seconds > 0) {
         job->deadline = clock_nanoseconds() + (uint64_t)(machine->settings.timeout_seconds * 1e9);
@@ -142,6 +150,25 @@ static void run_units(Worker *worker, Job *job, Range units)
     }
 }
 
+static void run_chosen_block(Worker *worker, Job *job)
+{
+    Launch *hooked = &job->steering->hooked;
+    uint64_t number = 0;
+    Block *block = NULL;
+    BlockStatus status = BLOCK_DONE;
+    leave_scheduler(worker->machine, WORTH_WAKING_NANOSECONDS);
+    BlockChoice choice = hooked->hooks->choose_block(hooked->hooks->context, &number);
+    if (choice == CHOICE_HOOKED || choice == CHOICE_PLAIN) {
+        uint64_t next = number;
+        worker->runner = worker->runner ? worker->runner : runner_new();
+        status = runner_run(worker->runner, choice == CHOICE_HOOKED ? hooked : &job->launch, &next,
+                            number + 1, &block);
+    }
+    enter_scheduler(worker->machine);
+    distributor_note_choice(job, choice, number);
+    handle_block(worker, job, status, block);
+}
+
 static bool start_work(Worker *worker)
 {
     Range units;
@@ -149,7 +176,9 @@ static bool start_work(Worker *worker)
     if (!job) {
         return false;
     }
-    if (job->prepared) {
+    if (job_is_steered(job)) {
+        run_chosen_block(worker, job);
+    } else if (job->prepared) {
         run_units(worker, job, units);
     } else {
         prepare_grid(worker->machine, job);
