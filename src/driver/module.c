@@ -5,6 +5,7 @@
 #include "driver/handles.h"
 #include "driver/memory.h"
 #include "hw/compute.h"
+#include "hw/events.h"
 #include "memory/page_table.h"
 
 #include <string.h>
@@ -184,6 +185,7 @@ static Function *load_function(Module *module, const LibraryKernel *kernel, IrPr
         .max_dynamic_shared = MAX(DEFAULT_BLOCK_SHARED_BYTES - (int)info->shared_bytes, 0),
         .carveout_percent = CARVEOUT_DEFAULT,
     };
+    OBSERVE(EVENT_KERNEL_LOAD, .kernel = {program, kernel->library->image});
     platform.calls->load_program(context->group, function->address, program);
     g_hash_table_insert(module->functions, (void *)kernel, function);
     handle_add(HANDLE_FUNCTION, function, NULL);

@@ -28,6 +28,7 @@ typedef enum {
     EVENT_GRID_END,     /* grid */
     EVENT_COPY_BEGIN,   /* copy */
     EVENT_COPY_END,     /* copy */
+    EVENT_KERNEL_LOAD,  /* kernel */
 } EventKind;
 
 typedef struct {
@@ -81,6 +82,10 @@ typedef struct {
             uint64_t first;
             uint64_t end;
         } grid;
+        struct {
+            const void *program; /* its IrProgram, at an address that a later one may have */
+            const void *image;   /* the fatbin, cubin or PTX that it came from */
+        } kernel;
         const Transfer *copy;
     };
 } DeviceEvent;

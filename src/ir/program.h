@@ -52,6 +52,7 @@ typedef struct {
     SourceLine ptx;
     SourceLine source;
     SourceLine outermost; /* the line that `source` was inlined into, if it was */
+    uint32_t literal;     /* its first operand, if that is a number: hints leave nothing else */
 } Origin;
 
 typedef struct {
