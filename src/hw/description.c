@@ -25,7 +25,10 @@ struct Key {
     size_t offset;
     bool (*parse)(const Key *key, const char *value, void *member, GError **error);
     uint32_t least, most;
-    const char *fallback; /* NULL if a file must have the key; stored files need one for new keys */
+    /* A file must have a key that has neither. Stored files need one of them for a new key. */
+    const char *fallback;
+    bool inherited;   /* from the built-in model of the nearest architecture */
+    size_t scaled_by; /* the offset of a member that the inherited value goes with, or 0 */
 };
 
 static bool parse_number(const Key *key, const char *value, void *member, GError **error)
@@ -76,26 +79,51 @@ static bool parse_version(G_GNUC_UNUSED const Key *key, const char *value,
 }
 
 #define MEMBER(name) #name, offsetof(GpuDescription, name)
+#define INHERITED .inherited = true
+#define SCALED_BY(name) INHERITED, .scaled_by = offsetof(GpuDescription, name)
 
 static const Key keys[] = {
-    {"version", 0, parse_version, 0, 0, NULL},
-    {MEMBER(name), parse_name, 1, 255, NULL},
-    {MEMBER(compute_capability), parse_capability, 80, 129, NULL},
-    {MEMBER(sm_count), parse_number, 1, 1024, NULL},
-    {MEMBER(clock_mhz), parse_number, 1, 100000, NULL},
-    {MEMBER(warps_per_sm), parse_number, 32, 256, NULL},
-    {MEMBER(blocks_per_sm), parse_number, 1, 256, NULL},
-    {MEMBER(registers_per_sm), parse_number, 65536, 1 << 20, "65536"},
-    {MEMBER(shared_kib_per_sm), parse_number, 64, 248, NULL},
-    {MEMBER(fp32_per_fp64), parse_number, 1, 1024, "2"},
-    {MEMBER(l2_kib), parse_number, 1, 1 << 20, NULL},
-    {MEMBER(persisting_l2_kib), parse_number, 0, 1 << 20, "0"},
-    {MEMBER(memory_kib), parse_number, 1 << 16, 1 << 30, NULL},
-    {MEMBER(memory_clock_mhz), parse_number, 1, 100000, NULL},
-    {MEMBER(memory_bus_bits), parse_number, 8, 65536, NULL},
-    {MEMBER(copy_engines), parse_number, 1, 64, "2"},
-    {MEMBER(ecc), parse_switch, 0, 1, "false"},
-    {MEMBER(peer_access), parse_switch, 0, 1, "false"},
+    {"version", 0, parse_version, 0, 0, .fallback = NULL},
+    {MEMBER(name), parse_name, 1, 255, .fallback = NULL},
+    {MEMBER(compute_capability), parse_capability, 80, 129, .fallback = NULL},
+    {MEMBER(sm_count), parse_number, 1, 1024, .fallback = NULL},
+    {MEMBER(clock_mhz), parse_number, 1, 100000, .fallback = NULL},
+    {MEMBER(warps_per_sm), parse_number, 32, 256, .fallback = NULL},
+    {MEMBER(blocks_per_sm), parse_number, 1, 256, .fallback = NULL},
+    {MEMBER(registers_per_sm), parse_number, 65536, 1 << 20, .fallback = "65536"},
+    {MEMBER(shared_kib_per_sm), parse_number, 64, 248, .fallback = NULL},
+    {MEMBER(fp32_per_fp64), parse_number, 1, 1024, .fallback = "2"},
+    {MEMBER(l2_kib), parse_number, 1, 1 << 20, .fallback = NULL},
+    {MEMBER(persisting_l2_kib), parse_number, 0, 1 << 20, .fallback = "0"},
+    {MEMBER(memory_kib), parse_number, 1 << 16, 1 << 30, .fallback = NULL},
+    {MEMBER(memory_clock_mhz), parse_number, 1, 100000, .fallback = NULL},
+    {MEMBER(memory_bus_bits), parse_number, 8, 65536, .fallback = NULL},
+    {MEMBER(copy_engines), parse_number, 1, 64, .fallback = "2"},
+    {MEMBER(ecc), parse_switch, 0, 1, .fallback = "false"},
+    {MEMBER(peer_access), parse_switch, 0, 1, .fallback = "false"},
+    {MEMBER(base_clock_mhz), parse_number, 1, 100000, SCALED_BY(clock_mhz)},
+    {MEMBER(launch_ns), parse_number, 0, 1000000, INHERITED},
+    {MEMBER(block_start_cycles), parse_number, 0, 100000, INHERITED},
+    {MEMBER(blocks_per_100_cycles), parse_number, 1, 100000, INHERITED},
+    {MEMBER(fp32_lanes), parse_number, 16, 128, INHERITED},
+    {MEMBER(tensor_fma_per_cycle), parse_number, 1, 65536, INHERITED},
+    {MEMBER(lsu_cycles), parse_number, 1, 64, INHERITED},
+    {MEMBER(shared_latency_cycles), parse_number, 1, 10000, INHERITED},
+    {MEMBER(l1_kib), parse_number, 64, 16384, SCALED_BY(shared_kib_per_sm)},
+    {MEMBER(l1_latency_cycles), parse_number, 1, 10000, INHERITED},
+    {MEMBER(l1_pending_lines), parse_number, 1, 65536, INHERITED},
+    {MEMBER(crossbar_bytes), parse_number, 1, 4096, INHERITED},
+    {MEMBER(l2_slices), parse_number, 1, 4096, SCALED_BY(memory_bus_bits)},
+    {MEMBER(l2_read_bytes), parse_number, 1, 4096, INHERITED},
+    {MEMBER(l2_write_bytes), parse_number, 1, 4096, INHERITED},
+    {MEMBER(l2_latency_cycles), parse_number, 1, 100000, INHERITED},
+    {MEMBER(l2_far_latency_cycles), parse_number, 0, 100000, INHERITED},
+    {MEMBER(dram_latency_ns), parse_number, 0, 100000, INHERITED},
+    {MEMBER(dram_queue_ns), parse_number, 0, 100000, INHERITED},
+    {MEMBER(dram_efficiency_percent), parse_number, 1, 100, INHERITED},
+    {MEMBER(dram_turnaround_percent), parse_number, 0, 1000, INHERITED},
+    {MEMBER(host_link_gbps), parse_number, 1, 100000, INHERITED},
+    {MEMBER(host_latency_ns), parse_number, 0, 1000000, INHERITED},
 };
 
 typedef struct {
@@ -141,6 +169,28 @@ static bool read_line(Reader *reader, char *line, GError **error)
                 name);
 }
 
+static uint32_t *number_at(const GpuDescription *description, size_t offset)
+{
+    return (uint32_t *)((char *)description + offset);
+}
+
+static void inherit(GpuDescription *description, const Key *key)
+{
+    uint32_t arch = description->compute_capability;
+    const char *nearest = arch == 80                 ? "a100"
+                          : arch < 89                ? "rtxa6000"
+                          : arch >= 90 && arch < 120 ? "h100"
+                                                     : "rtx4090";
+    GpuDescription relative;
+    gpu_description_load(nearest, &relative, NULL);
+    uint64_t value = *number_at(&relative, key->offset);
+    if (key->scaled_by) {
+        value =
+            value * *number_at(description, key->scaled_by) / *number_at(&relative, key->scaled_by);
+    }
+    *number_at(description, key->offset) = CLAMP(value, key->least, key->most);
+}
+
 bool gpu_description_parse(const char *text, const char *file, GpuDescription *description,
                            GError **error)
 {
@@ -158,12 +208,43 @@ bool gpu_description_parse(const char *text, const char *file, GpuDescription *d
         if (reader.set_on_line[i]) {
             continue;
         }
-        if (!keys[i].fallback) {
+        if (keys[i].inherited) {
+            inherit(description, &keys[i]);
+        } else if (keys[i].fallback) {
+            set_key(&reader, &keys[i], keys[i].fallback, NULL);
+        } else {
             return fail(error, ERROR_INPUT, "%s: the key %s is missing", file, keys[i].name);
         }
-        set_key(&reader, &keys[i], keys[i].fallback, NULL);
     }
     return true;
+}
+
+bool gpu_description_set(GpuDescription *description, const char *setting, GError **error)
+{
+    if (!strchr(setting, '=') || strpbrk(setting, "#\r\n") || !g_utf8_validate(setting, -1, NULL)) {
+        return fail(error, ERROR_INPUT, "expected one 'key=value'");
+    }
+    g_autofree char *line = g_strdup(setting);
+    return read_line(&(Reader){.description = description, .pos.line = 1}, line, error);
+}
+
+char *gpu_description_print(const GpuDescription *description)
+{
+    GString *text = g_string_new(NULL);
+    for (const Key *key = keys; key < keys + G_N_ELEMENTS(keys); key++) {
+        uint32_t number = key->offset ? *number_at(description, key->offset) : FORMAT_VERSION;
+        g_string_append_printf(text, "%s = ", key->name);
+        if (key->parse == parse_name) {
+            g_string_append_printf(text, "%s\n", description->name);
+        } else if (key->parse == parse_capability) {
+            g_string_append_printf(text, "%u.%u\n", number / 10, number % 10);
+        } else if (key->parse == parse_switch) {
+            g_string_append(text, number ? "true\n" : "false\n");
+        } else {
+            g_string_append_printf(text, "%u\n", number);
+        }
+    }
+    return g_string_free(text, FALSE);
 }
 
 const GpuModel *gpu_model_find(const char *name)

@@ -38,6 +38,31 @@ typedef struct {
     uint32_t copy_engines;
     uint32_t ecc;
     uint32_t peer_access;
+
+    /* For the timing model. Cycles are the SMs'. */
+    uint32_t base_clock_mhz;
+    uint32_t launch_ns;
+    uint32_t block_start_cycles;
+    uint32_t blocks_per_100_cycles;
+    uint32_t fp32_lanes;
+    uint32_t tensor_fma_per_cycle;
+    uint32_t lsu_cycles;
+    uint32_t shared_latency_cycles;
+    uint32_t l1_kib;
+    uint32_t l1_latency_cycles;
+    uint32_t l1_pending_lines;
+    uint32_t crossbar_bytes;
+    uint32_t l2_slices;
+    uint32_t l2_read_bytes;
+    uint32_t l2_write_bytes;
+    uint32_t l2_latency_cycles;
+    uint32_t l2_far_latency_cycles;
+    uint32_t dram_latency_ns;
+    uint32_t dram_queue_ns;
+    uint32_t dram_efficiency_percent;
+    uint32_t dram_turnaround_percent;
+    uint32_t host_link_gbps;
+    uint32_t host_latency_ns;
 } GpuDescription;
 
 typedef struct {
@@ -57,6 +82,12 @@ bool gpu_description_load(const char *gpu, GpuDescription *description, GError *
 /* `file` stands for the text in messages. */
 bool gpu_description_parse(const char *text, const char *file, GpuDescription *description,
                            GError **error);
+
+/* Applies one "key = value". */
+bool gpu_description_set(GpuDescription *description, const char *setting, GError **error);
+
+/* A file with every key. */
+char *gpu_description_print(const GpuDescription *description);
 
 /* The most shared memory that a kernel can ask for. */
 static inline uint32_t gpu_block_shared_bytes(const GpuDescription *gpu)

@@ -92,7 +92,7 @@ static void test_models_load(void)
     g_assert_true(gpu.compute_capability == 89 && gpu.sm_count == 128 && !gpu.peer_access);
     g_autoptr(GError) error = NULL;
     g_assert_false(gpu_description_load("voodoo2", &gpu, &error));
-    assert_holds(error->message, "h100, rtx4090");
+    assert_holds(error->message, "l40, rtx4090");
 }
 
 static void test_description_errors_name_their_place(void)
@@ -125,6 +125,21 @@ static void test_oldest_description_loads(void)
         "memory_clock_mhz=1000\nmemory_bus_bits=64",
         "old", &gpu, NULL));
     g_assert_cmpuint(gpu.registers_per_sm, ==, 65536);
+    /* A sixth of the RTX A6000's bus has a sixth of its slices. */
+    g_assert_cmpuint(gpu.l2_slices, ==, 8);
+}
+
+static void test_description_is_set_and_printed(void)
+{
+    GpuDescription gpu, again;
+    gpu_description_load("h100", &gpu, NULL);
+    g_assert_true(gpu_description_set(&gpu, " L2_KIB = 1024", NULL));
+    g_assert_false(gpu_description_set(&gpu, "name=a\nsm_count=1", NULL));
+    g_assert_false(gpu_description_set(&gpu, "", NULL));
+    g_autofree char *text = gpu_description_print(&gpu);
+    g_assert_true(gpu_description_parse(text, "printed", &again, NULL));
+    g_assert_cmpuint(again.l2_kib, ==, 1024);
+    g_assert_cmpmem(&gpu, sizeof gpu, &again, sizeof again);
 }
 
 static void test_occupancy(void)
@@ -149,6 +164,7 @@ int main(int argc, char **argv)
     g_test_add_func("/description/models", test_models_load);
     g_test_add_func("/description/errors", test_description_errors_name_their_place);
     g_test_add_func("/description/oldest", test_oldest_description_loads);
+    g_test_add_func("/description/set", test_description_is_set_and_printed);
     g_test_add_func("/occupancy", test_occupancy);
     return g_test_run();
 }
