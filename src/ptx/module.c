@@ -40,6 +40,22 @@ static void clear_unit(gpointer unit)
     g_hash_table_unref(((Unit *)unit)->files);
 }
 
+/* nvJitLink takes these functions from an archive of SASS, so they are missing from its PTX. */
+static bool link_device_runtime(PtxModule *module, GError **error)
+{
+    extern const char ptx_device_runtime[];
+    static const char *const functions[] = {"cudaCGGetIntrinsicHandle", "cudaCGSynchronize"};
+    for (size_t i = 0; i < G_N_ELEMENTS(functions); i++) {
+        const Symbol *symbol = g_hash_table_lookup(
+            module->linked, g_string_chunk_insert_const(module->strings, functions[i]));
+        if (symbol && symbol->kind == SYMBOL_FUNCTION && !symbol->function) {
+            return parse_unit(module, &(PtxSource){"device runtime", ptx_device_runtime, false},
+                              error);
+        }
+    }
+    return true;
+}
+
 PtxModule *ptx_module_parse(const PtxSource *sources, size_t count, GError **error)
 {
     g_autoptr(PtxModule) module = g_new0(PtxModule, 1);
@@ -55,6 +71,9 @@ PtxModule *ptx_module_parse(const PtxSource *sources, size_t count, GError **err
         if (!parse_unit(module, &sources[i], error)) {
             return NULL;
         }
+    }
+    if (!link_device_runtime(module, error)) {
+        return NULL;
     }
     for (unsigned v = 0; v < module->variable_symbols->len; v++) {
         if (!lay_out_variable(module, module->variable_symbols->pdata[v], error)) {
