@@ -1,5 +1,6 @@
 /* The words for a kernel that failed or did not finish. */
 #include "base/demangle.h"
+#include "base/error.h"
 #include "exec/warp.h"
 
 #include <string.h>
@@ -29,23 +30,38 @@ static void record(Block *block, FaultKind kind, uint64_t address, const GString
     g_strlcpy(block->fault->message, text->str, sizeof block->fault->message);
 }
 
-bool warp_fault(Warp *warp, const Step *step, unsigned lane, FaultKind kind, uint64_t address,
-                const char *format, ...)
+static void append_thread(const Warp *warp, const Step *step, unsigned lane, GString *text)
 {
-    Block *block = warp->block;
-    g_autoptr(GString) text = g_string_new(NULL);
-    va_list arguments;
-    va_start(arguments, format);
-    g_string_append_vprintf(text, format, arguments);
-    va_end(arguments);
+    const Block *block = warp->block;
     g_string_append(text, ", in ");
     append_kernel_name(block, text);
     g_string_append_printf(text, ", block (%u,%u,%u), thread (%u,%u,%u),", block->id[0],
                            block->id[1], block->id[2], warp_thread_id(warp, lane, 0),
                            warp_thread_id(warp, lane, 1), warp_thread_id(warp, lane, 2));
     ir_print_origin(ir_origin(program_of(block), &step->inst), text);
-    record(block, kind, address, text);
+}
+
+bool warp_fault(Warp *warp, const Step *step, unsigned lane, FaultKind kind, uint64_t address,
+                const char *format, ...)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    va_list arguments;
+    va_start(arguments, format);
+    g_string_append_vprintf(text, format, arguments);
+    va_end(arguments);
+    append_thread(warp, step, lane, text);
+    record(warp->block, kind, address, text);
     return false;
+}
+
+void warp_warn_of_constant_store(const Warp *warp, const Step *step, unsigned lane)
+{
+    static atomic_bool told;
+    if (!atomic_exchange(&told, true)) {
+        g_autoptr(GString) text = g_string_new("a write to __constant__ memory");
+        append_thread(warp, step, lane, text);
+        tell_user("%s; a card may read the old value until a later launch", text->str);
+    }
 }
 
 void block_report_deadlock(Block *block)

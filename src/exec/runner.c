@@ -19,6 +19,7 @@ enum {
 struct Runner {
     Span tlb[TLB_ENTRIES];
     uint64_t tlb_generation;
+    uint64_t tlb_constants; /* the bank that its entries for writes leave out */
     GPtrArray *spare_blocks;
     uint64_t interpreted_steps;
     Fault fault;
@@ -63,7 +64,10 @@ void runner_discard(Runner *runner, Block *block)
 static void refresh_tlb(Runner *runner, const Launch *launch)
 {
     uint64_t generation = address_space_generation(launch->memory);
-    if (generation != runner->tlb_generation) {
+    const Span *constants = &launch->banks[BANK_CONSTANTS];
+    uint64_t bank = constants->size ? constants->address : 0;
+    if (generation != runner->tlb_generation || bank != runner->tlb_constants) {
+        runner->tlb_constants = bank;
         memset(runner->tlb, 0, sizeof runner->tlb);
         runner->tlb_generation = generation;
     }

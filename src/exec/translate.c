@@ -29,6 +29,24 @@ static bool refuse(Warp *warp, const Step *step, unsigned lane, const Access *ac
     return false;
 }
 
+/* Keeps the module's constants out of a span for writes, so that a write to them is seen here. */
+static void avoid_constants(const Warp *warp, const Step *step, unsigned lane, uint64_t address,
+                            Span *span)
+{
+    const Span *bank = &warp->block->launch->banks[BANK_CONSTANTS];
+    if (!bank->size || !span_holds(span, bank->address, 1)) {
+        return;
+    }
+    if (span_holds(bank, address, 1)) {
+        warp_warn_of_constant_store(warp, step, lane);
+    } else if (address < bank->address) {
+        span->size = bank->address - span->address;
+    } else {
+        uint64_t cut = bank->address + bank->size - span->address;
+        *span = (Span){span->address + cut, span->size - cut, span->host + cut, span->writable};
+    }
+}
+
 static bool translate_global(Warp *warp, const Step *step, unsigned lane, const Access *access,
                              Span *cached, Translation *found)
 {
@@ -39,8 +57,13 @@ static bool translate_global(Warp *warp, const Step *step, unsigned lane, const 
         return refuse(warp, step, lane, access, FAULT_ILLEGAL_ADDRESS, "illegal address");
     } else if (access->writes && !span.writable) {
         return refuse(warp, step, lane, access, FAULT_ILLEGAL_ADDRESS, "read-only memory");
-    } else if (cached) {
-        *cached = span;
+    } else {
+        if (access->writes) {
+            avoid_constants(warp, step, lane, access->address, &span);
+        }
+        if (cached) {
+            *cached = span;
+        }
     }
     found->host = span.host + (access->address - span.address);
     return true;

@@ -198,6 +198,8 @@ uint32_t warp_thread_id(const Warp *warp, unsigned lane, unsigned axis);
 /* Ends the launch, with a message that begins with the cause. Returns false, for handlers. */
 bool warp_fault(Warp *warp, const Step *step, unsigned lane, FaultKind kind, uint64_t address,
                 const char *format, ...) G_GNUC_PRINTF(6, 7);
+/* A card allows such a store too, but its constant cache does not hear of it. Says so once. */
+void warp_warn_of_constant_store(const Warp *warp, const Step *step, unsigned lane);
 void block_report_deadlock(Block *block);
 
 /* Paths (control.c) */

@@ -164,6 +164,35 @@ static void test_linking(void)
     g_assert_cmpint(result_of_image(kept, "store_triple", 6), ==, 18);
 }
 
+/* Each block reads the flag that another has set before the grid's barrier. */
+static void test_device_runtime(void)
+{
+    static const char text[] = PTX_START
+        ".extern .func (.param .b64 r) cudaCGGetIntrinsicHandle(.param .b32 scope);\n"
+        ".extern .func (.param .b32 r) cudaCGSynchronize(.param .b64 handle, .param .b32 flags);\n"
+        ".visible .entry pass(.param .u64 cells) {\n"
+        "  .reg .u64 %base, %own, %next, %grid;\n  .reg .u32 %block, %r, %status;\n"
+        "  ld.param.u64 %base, [cells];\n  mov.u32 %block, %ctaid.y;\n"
+        "  mad.wide.u32 %own, %block, 4, %base;\n"
+        "  xor.b32 %r, %block, 7;\n  mad.wide.u32 %next, %r, 4, %base;\n"
+        "  call (%grid), cudaCGGetIntrinsicHandle, (1);\n"
+        "  st.u32 [%own], %block;\n"
+        "  call (%status), cudaCGSynchronize, (%grid, 0);\n"
+        "  ld.u32 %r, [%next];\n"
+        "  call (%status), cudaCGSynchronize, (%grid, 0);\n"
+        "  st.u32 [%own], %r;\n}\n";
+    CUmodule module;
+    CUdeviceptr cells;
+    OK(cuModuleLoadData(&module, text));
+    OK(cuMemAlloc(&cells, 32));
+    OK(cuMemsetD32(cells, 99, 8));
+    OK(cuLaunchCooperativeKernel(function_in(module, "pass"), 1, 8, 1, 8, 8, 1, 0, NULL,
+                                 (void *[]){&cells}));
+    for (int block = 0; block < 8; block++) {
+        g_assert_cmpint(fetch(cells + 4 * block), ==, 7 - block);
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -174,5 +203,6 @@ int main(int argc, char **argv)
     g_test_add_func("/module/variables-and-launches", test_variables_and_launches);
     g_test_add_func("/module/library", test_library_serves_every_context);
     g_test_add_func("/module/linking", test_linking);
+    g_test_add_func("/module/device-runtime", test_device_runtime);
     return g_test_run();
 }

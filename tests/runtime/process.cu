@@ -201,6 +201,37 @@ static void create_and_destroy()
     CHECK(resident_kib() - settled < 1024);
 }
 
+__device__ int before_constant;
+__constant__ int setting;
+__device__ int after_constant;
+
+__global__ void store(int *target, int value)
+{
+    *target = value;
+}
+
+__global__ void read_setting(int *result)
+{
+    *result = setting + before_constant + after_constant;
+}
+
+// The same instruction first writes to the constant's neighbours, which must not hide it.
+static void write_constant()
+{
+    int *places[3];
+    OK(cudaGetSymbolAddress((void **)&places[0], before_constant));
+    OK(cudaGetSymbolAddress((void **)&places[1], after_constant));
+    OK(cudaGetSymbolAddress((void **)&places[2], setting));
+    int *result = on_device<int>(1);
+    for (int *place : places) {
+        fprintf(stderr, "storing\n");
+        store<<<1, 1>>>(place, 5);
+        OK(cudaDeviceSynchronize());
+    }
+    read_setting<<<1, 1>>>(result);
+    CHECK(fetch(result) == 15);
+}
+
 int main(int argc, char **argv)
 {
     const Case cases[] = {
@@ -211,6 +242,7 @@ int main(int argc, char **argv)
         {"exit-in-flight", exit_with_work_in_flight},
         {"fork", fork_with_work_in_flight, true},
         {"fault", fault, true},
+        {"write-constant", write_constant},
         {"print-much", print_much},
         {"print-without-waiting", print_without_waiting},
         {"blocking-launch", blocking_launch},

@@ -67,6 +67,13 @@ class ProcessTest(unittest.TestCase):
     def test_fault_is_told_once(self):
         self.assertEqual(self.passes(command("fault")).stderr.count("glassgpu:"), 1)
 
+    def test_write_to_a_constant_is_told(self):
+        for engine in "interp", "jit":
+            self.assertRegex(
+                self.passes(command("write-constant", "--engine", engine, "--threads", "1")).stderr,
+                r"\A(storing\n){3}glassgpu: a write to __constant__ memory, in kernel store.*\n\Z",
+            )
+
     def test_launch_blocking_reports_at_the_launch(self):
         self.passes(command("blocking-launch"), CUDA_LAUNCH_BLOCKING="1")
 
