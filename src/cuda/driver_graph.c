@@ -38,15 +38,24 @@ static Status apply_as_runtime(Use use, CUgraphNodeParams *parameters)
     }
 }
 
-static Status apply_copy(Use use, const CUDA_MEMCPY3D *copy)
+/* Copies and stream memory operations, which the runtime cannot describe. */
+static Status apply_own(Use use, const CUgraphNodeParams *parameters)
 {
+    const CUDA_MEMCPY3D *copy = &parameters->memcpy.copyParams;
+    const CUDA_BATCH_MEM_OP_NODE_PARAMS_v2 *batch = &parameters->memOp;
     Context *context;
     Recorder recorder;
     Operation operation;
     TRY(api_context(&context));
     void *stream = recorder_open(&recorder, context);
-    TRY(recorder_close(&recorder, cuMemcpy3DAsync_v2(copy, stream), &operation));
-    operation.as_given = g_bytes_new(copy, sizeof *copy);
+    if (parameters->type == CU_GRAPH_NODE_TYPE_MEMCPY) {
+        TRY(recorder_close(&recorder, cuMemcpy3DAsync_v2(copy, stream), &operation));
+        operation.as_given = g_bytes_new(copy, sizeof *copy);
+    } else {
+        Status status =
+            cuStreamBatchMemOp_v2(stream, batch->count, batch->paramArray, batch->flags);
+        TRY(recorder_close(&recorder, status, &operation));
+    }
     switch (use.verb) {
     case ADD:
         return graph_add((Graph *)use.graph,
@@ -73,14 +82,16 @@ static Status apply(Use use, CUgraphNodeParams *parameters)
         context = parameters->memset.ctx;
     } else if (parameters->type == CU_GRAPH_NODE_TYPE_MEMCPY) {
         context = parameters->memcpy.copyCtx;
+    } else if (parameters->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP) {
+        context = parameters->memOp.ctx;
     }
     if (context) {
         TRY(context_check(context));
         context_push((Context *)context);
     }
-    Status status = parameters->type == CU_GRAPH_NODE_TYPE_MEMCPY
-                        ? apply_copy(use, &parameters->memcpy.copyParams)
-                        : apply_as_runtime(use, parameters);
+    bool own = parameters->type == CU_GRAPH_NODE_TYPE_MEMCPY ||
+               parameters->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP;
+    Status status = own ? apply_own(use, parameters) : apply_as_runtime(use, parameters);
     if (context) {
         context_pop();
     }
@@ -212,6 +223,42 @@ CUresult cuGraphExecMemsetNodeSetParams(CUgraphExec exec, CUgraphNode node,
                                         CUcontext context)
 {
     return fill(SETTING_IN_EXEC, parameters, context);
+}
+
+static Status values(Use use, const CUDA_BATCH_MEM_OP_NODE_PARAMS *p)
+{
+    REQUIRE(p);
+    return apply(use, &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
+                                           .memOp = {p->ctx, p->count, p->paramArray, p->flags}});
+}
+
+CUresult cuGraphAddBatchMemOpNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
+                                  size_t count, const CUDA_BATCH_MEM_OP_NODE_PARAMS *parameters)
+{
+    return values(ADDING, parameters);
+}
+
+CUresult cuGraphBatchMemOpNodeSetParams(CUgraphNode node,
+                                        const CUDA_BATCH_MEM_OP_NODE_PARAMS *parameters)
+{
+    return values(SETTING, parameters);
+}
+
+CUresult cuGraphExecBatchMemOpNodeSetParams(CUgraphExec exec, CUgraphNode node,
+                                            const CUDA_BATCH_MEM_OP_NODE_PARAMS *parameters)
+{
+    return values(SETTING_IN_EXEC, parameters);
+}
+
+CUresult cuGraphBatchMemOpNodeGetParams(CUgraphNode node, CUDA_BATCH_MEM_OP_NODE_PARAMS *parameters)
+{
+    Operation *operation;
+    TRY(read_node(node, CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, parameters, &operation));
+    size_t size;
+    void *batch = (void *)g_bytes_get_data(operation->as_given, &size);
+    *parameters = (CUDA_BATCH_MEM_OP_NODE_PARAMS){
+        (CUcontext)operation->context, size / sizeof(CUstreamBatchMemOpParams), batch, 0};
+    return CUDA_SUCCESS;
 }
 
 CUresult add_node_v1(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,

@@ -64,8 +64,6 @@ static Status describe_node(const struct cudaGraphNodeParams *parameters, Operat
         return block_of_graph((uintptr_t)parameters->free.dptr, &operation->block);
     case CU_GRAPH_NODE_TYPE_CONDITIONAL:
         return not_supported("a conditional node");
-    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
-        return not_supported("a node of stream memory operations");
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL:
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT:
         return not_supported("a node of external semaphores");

@@ -275,7 +275,8 @@ Status capture_set_frontier(Stream *stream, Dependencies nodes, bool replace)
 
 Status capture_add(Stream *stream, Operation *operation)
 {
-    if (operation->type <= CU_GRAPH_NODE_TYPE_MEMSET) {
+    if (operation->type <= CU_GRAPH_NODE_TYPE_MEMSET ||
+        operation->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP) {
         operation_bind(operation, stream->context);
     }
     if (!stream->channel) {

@@ -14,6 +14,7 @@ static const char *const type_names[] = {
     [CU_GRAPH_NODE_TYPE_EVENT_RECORD] = "record event",
     [CU_GRAPH_NODE_TYPE_MEM_ALLOC] = "allocate",
     [CU_GRAPH_NODE_TYPE_MEM_FREE] = "free",
+    [CU_GRAPH_NODE_TYPE_BATCH_MEM_OP] = "wait for or write values",
 };
 
 static void write_label(GString *text, const Operation *operation, bool detailed)

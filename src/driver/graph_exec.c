@@ -1,15 +1,17 @@
 #include "driver/graph_exec.h"
 
 #include "driver/capture.h"
+#include "driver/graph_plan.h"
 #include "driver/handles.h"
 #include "driver/user_object.h"
 
 struct GraphExec {
     uint64_t flags;
-    uint64_t source;  /* the id of the graph that was instantiated */
-    GMutex lock;      /* guards the rest */
-    Graph *graph;     /* a copy of its own */
-    GPtrArray *steps; /* the nodes that do something, child graphs' too, in order */
+    uint64_t source; /* the id of the graph that was instantiated */
+    GMutex lock;     /* guards the rest */
+    Graph *graph;    /* a copy of its own */
+    GArray *steps;   /* of PlanStep */
+    unsigned branch_count;
     GHashTable *by_original;
     bool has_resources; /* memory or user objects, which must outlive its launches */
     Fence latest_launch;
@@ -35,27 +37,25 @@ static Status check(const GraphExec *exec)
     return CUDA_SUCCESS;
 }
 
-static bool add_steps(GraphExec *exec, const Graph *graph)
+static const PlanStep *step_at(const GraphExec *exec, unsigned index)
 {
-    g_autoptr(GPtrArray) order = graph_order(graph);
-    exec->has_resources |= graph->block_users || graph->user_objects;
-    for (unsigned i = 0; order && i < order->len; i++) {
-        Node *node = order->pdata[i];
-        g_hash_table_insert(exec->by_original, GSIZE_TO_POINTER(node->original), node);
-        if (node->operation.type != CU_GRAPH_NODE_TYPE_GRAPH) {
-            g_ptr_array_add(exec->steps, node);
-        } else if (!add_steps(exec, node->operation.child)) {
-            return false;
-        }
-    }
-    return order;
+    return &g_array_index(exec->steps, PlanStep, index);
 }
 
 static bool plan(GraphExec *exec)
 {
-    g_ptr_array_set_size(exec->steps, 0);
+    g_clear_pointer(&exec->steps, g_array_unref);
     g_hash_table_remove_all(exec->by_original);
-    return add_steps(exec, exec->graph);
+    exec->steps = graph_plan(exec->graph, &exec->branch_count);
+    exec->has_resources |= exec->graph->user_objects != NULL;
+    for (unsigned i = 0; exec->steps && i < exec->steps->len; i++) {
+        Node *node = step_at(exec, i)->node;
+        if (node) {
+            g_hash_table_insert(exec->by_original, GSIZE_TO_POINTER(node->original), node);
+            exec->has_resources |= node->graph->block_users || node->graph->user_objects;
+        }
+    }
+    return exec->steps;
 }
 
 static void free_graph(void *graph)
@@ -75,7 +75,7 @@ static void retire(const GraphExec *exec, Graph *graph)
 static void exec_free(GraphExec *exec)
 {
     retire(exec, exec->graph);
-    g_ptr_array_unref(exec->steps);
+    g_clear_pointer(&exec->steps, g_array_unref);
     g_hash_table_unref(exec->by_original);
     g_free(exec);
 }
@@ -94,7 +94,6 @@ Status exec_create(const Graph *graph, uint64_t flags, GraphExec **exec,
         .flags = flags & ~CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD,
         .source = graph->block_users ? graph->id : 0,
         .graph = graph_copy(graph),
-        .steps = g_ptr_array_new(),
         .by_original = g_hash_table_new(NULL, NULL),
     };
     bool acyclic = plan(made);
@@ -124,16 +123,22 @@ Status exec_get_flags(GraphExec *exec, uint64_t *flags)
     return CUDA_SUCCESS;
 }
 
-static const Node *step_at(const GraphExec *exec, unsigned index)
+/* NULL for a step that only marks a place. */
+static const Operation *work_of(const PlanStep *step)
 {
-    return exec->steps->pdata[index];
+    return step->node && step->node->operation.type != CU_GRAPH_NODE_TYPE_GRAPH
+               ? &step->node->operation
+               : NULL;
 }
 
 /* Finds what can be known to fail before anything is submitted. */
 static Status prepare(const GraphExec *exec, Stream *stream)
 {
     for (unsigned i = 0; i < exec->steps->len; i++) {
-        const Operation *operation = &step_at(exec, i)->operation;
+        const Operation *operation = work_of(step_at(exec, i));
+        if (!operation) {
+            continue;
+        }
         TRY(operation_check(operation));
         if (operation->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
             block_is_allocated(operation->block)) {
@@ -158,16 +163,36 @@ static Status submit_elsewhere(const Operation *operation, Stream *stream)
     return status;
 }
 
+static Status submit_step(const PlanStep *step, Stream *stream)
+{
+    const Operation *operation = work_of(step);
+    if (!operation || step->node->disabled) {
+        return CUDA_SUCCESS;
+    }
+    bool here = !operation->context || operation->context == stream->context;
+    return here ? operation_submit(operation, stream) : submit_elsewhere(operation, stream);
+}
+
+/* After a failure the waits are still made, so that the stream ends after all its branches. */
 static Status submit_steps(const GraphExec *exec, Stream *stream)
 {
-    for (unsigned i = 0; i < exec->steps->len; i++) {
-        const Operation *operation = &step_at(exec, i)->operation;
-        bool here = !operation->context || operation->context == stream->context;
-        if (!step_at(exec, i)->disabled) {
-            TRY(here ? operation_submit(operation, stream) : submit_elsewhere(operation, stream));
-        }
+    Stream *branches[STREAM_BRANCHES];
+    TRY(stream_get_branches(stream, exec->branch_count, branches));
+    if (exec->branch_count > 1) {
+        stream_wait_fence(stream, (Fence){0}); /* its fence now covers the streams it follows */
     }
-    return CUDA_SUCCESS;
+    g_autofree Fence *ends = g_new(Fence, exec->steps->len);
+    Status status = CUDA_SUCCESS;
+    for (unsigned i = 0; i < exec->steps->len; i++) {
+        const PlanStep *step = step_at(exec, i);
+        Stream *branch = branches[step->branch];
+        for (uint32_t waits = step->waits; waits; waits &= waits - 1) {
+            stream_wait_fence(branch, ends[step->follows[__builtin_ctz(waits)]]);
+        }
+        status = status ? status : submit_step(step, branch);
+        ends[i] = channel_fence(branch->channel);
+    }
+    return status;
 }
 
 Status exec_launch(GraphExec *exec, Stream *stream)

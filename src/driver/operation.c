@@ -2,6 +2,7 @@
 
 #include "driver/capture.h"
 #include "driver/handles.h"
+#include "driver/stream_values.h"
 
 #include <string.h>
 
@@ -133,6 +134,10 @@ Status operation_submit(const Operation *operation, Stream *stream)
         return block_allocate(operation->block);
     case CU_GRAPH_NODE_TYPE_MEM_FREE:
         return block_free(stream, operation->block);
+    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
+        return stream_operate_on_values(stream, g_bytes_get_data(operation->as_given, NULL),
+                                        g_bytes_get_size(operation->as_given) /
+                                            sizeof(CUstreamBatchMemOpParams));
     default:
         g_assert(operation->type == CU_GRAPH_NODE_TYPE_EMPTY);
         return CUDA_SUCCESS;

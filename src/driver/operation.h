@@ -40,7 +40,7 @@ typedef struct {
         Event *event;
         PoolBlock *block;
     };
-    GBytes *as_given; /* a copy in the words of an API, for queries; or NULL */
+    GBytes *as_given; /* a copy in an API's words, for queries; a batch of memory operations */
 } Operation;
 
 /* Copies the arguments, which have been checked. */

@@ -61,6 +61,30 @@ Status stream_create_legacy(Context *context)
     return create_locked(context, 0, 0, &context->legacy_stream);
 }
 
+Status stream_get_branches(Stream *stream, unsigned count, Stream *branches[STREAM_BRANCHES])
+{
+    branches[0] = stream;
+    for (unsigned i = 1; i < count; i++) {
+        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&stream->context->lock);
+        if (!stream->branches) {
+            stream->branches = g_ptr_array_new();
+        }
+        if (stream->branches->len < i) {
+            TRY(create_locked(stream->context, CU_STREAM_NON_BLOCKING, stream->hints.priority,
+                              &branches[i]));
+            g_ptr_array_add(stream->branches, branches[i]);
+        }
+        branches[i] = stream->branches->pdata[i - 1];
+    }
+    return CUDA_SUCCESS;
+}
+
+static void stream_free(void *stream)
+{
+    g_clear_pointer(&((Stream *)stream)->branches, g_ptr_array_unref);
+    g_free(stream);
+}
+
 Status stream_destroy(Stream *stream)
 {
     TRY(handle_remove(HANDLE_STREAM, stream));
@@ -68,14 +92,17 @@ Status stream_destroy(Stream *stream)
     g_mutex_lock(&stream->context->lock);
     stream->channel->streams--;
     g_mutex_unlock(&stream->context->lock);
-    g_free(stream);
+    for (unsigned i = 0; stream->branches && i < stream->branches->len; i++) {
+        stream_destroy(stream->branches->pdata[i]);
+    }
+    stream_free(stream);
     return CUDA_SUCCESS;
 }
 
 void streams_destroy_all(Context *context)
 {
     capture_abandon(context, NULL);
-    handles_destroy_all(HANDLE_STREAM, context, g_free);
+    handles_destroy_all(HANDLE_STREAM, context, stream_free);
     context->legacy_stream = NULL;
 }
 

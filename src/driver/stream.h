@@ -9,6 +9,7 @@ typedef struct StreamCapture StreamCapture;
 enum {
     GREATEST_PRIORITY = -5,
     LEAST_PRIORITY = 0,
+    STREAM_BRANCHES = 32, /* of a graph, that can run at once */
 };
 
 struct Stream {
@@ -18,11 +19,15 @@ struct Stream {
     unsigned flags; /* CUstream_flags */
     Hints hints;
     _Atomic(StreamCapture *) capture; /* its part in one; or NULL */
+    GPtrArray *branches;              /* streams for the graphs that it launches; or NULL */
 };
 
 Status stream_create(Context *context, unsigned flags, int priority, Stream **stream);
 /* Its work goes on. */
 Status stream_destroy(Stream *stream);
+
+/* Gives the stream, and after it `count` - 1 others that live as long and keep order with none. */
+Status stream_get_branches(Stream *stream, unsigned count, Stream *branches[STREAM_BRANCHES]);
 
 /* `handle` is a Stream, or CU_STREAM_LEGACY or CU_STREAM_PER_THREAD for those of `context`. */
 Status stream_resolve(Context *context, void *handle, Stream **stream);

@@ -21,6 +21,7 @@ driver_client(context glassgpu-cudart)
 driver_client(cuda12 glassgpu-cudart12)
 driver_client(graph)
 driver_client(memory)
+driver_client(values)
 driver_client(module glassgpu-cudart)
 glassgpu_script_test(driver/coverage coverage_test.py)
 

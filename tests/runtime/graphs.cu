@@ -2,8 +2,10 @@
 #include "cases.cuh"
 
 #include <atomic>
+#include <random>
 #include <thread>
 #include <unistd.h>
+#include <vector>
 
 // Appends a digit, so that the result shows the order of the nodes.
 static __global__ void append(int *value, int digit)
@@ -356,12 +358,87 @@ static void two_devices()
     CHECK(run(instantiate(graph), value) == 123);
 }
 
+static __global__ void meet(int *arrivals, int expected, int *met)
+{
+    atomicAdd(arrivals, 1);
+    long long start = clock64();
+    while (atomicAdd(arrivals, 0) < expected && clock64() - start < 20000000000) {
+    }
+    atomicAdd(met, atomicAdd(arrivals, 0) >= expected);
+}
+
+static cudaGraphNode_t add_kernel(cudaGraph_t graph, const std::vector<cudaGraphNode_t> &after,
+                                  void *kernel, std::vector<void *> arguments)
+{
+    cudaGraphNode_t node;
+    cudaKernelNodeParams parameters = {kernel, 1, 1, 0, arguments.data()};
+    OK(cudaGraphAddKernelNode(&node, graph, after.data(), after.size(), &parameters));
+    return node;
+}
+
+// Two of the kernels that wait for each other are in a child graph.
+static void branches_overlap()
+{
+    int *counts = on_device<int>(2);
+    int *met = counts + 1;
+    int expected = 3;
+    cudaGraph_t child = new_graph();
+    cudaGraph_t graph = new_graph();
+    for (cudaGraph_t owner : {child, child, graph}) {
+        add_kernel(owner, {}, (void *)meet, {&counts, &expected, &met});
+    }
+    cudaGraphNode_t node;
+    OK(cudaGraphAddChildGraphNode(&node, graph, nullptr, 0, child));
+    CHECK(run(instantiate(graph), met) == expected);
+}
+
+// A node takes a ticket after a delay of its own, in which a node that starts too soon overtakes
+// it.
+static __global__ void take_ticket(int *tickets, int node, int delay)
+{
+    for (long long start = clock64(); clock64() - start < delay;) {
+    }
+    tickets[1 + node] = atomicAdd(tickets, 1) + 1;
+}
+
+static void random_branches()
+{
+    const int count = 150;
+    std::mt19937 random(7);
+    int *tickets = on_device<int>(1 + count);
+    for (unsigned edges_in_1000 : {4, 20, 100}) {
+        cudaGraph_t graph = new_graph();
+        std::vector<cudaGraphNode_t> nodes;
+        std::vector<std::pair<int, int>> edges;
+        for (int node = 0; node < count; node++) {
+            std::vector<cudaGraphNode_t> after;
+            for (int earlier = 0; earlier < node; earlier++) {
+                if (random() % 1000 < edges_in_1000) {
+                    after.push_back(nodes[earlier]);
+                    edges.emplace_back(earlier, node);
+                }
+            }
+            int delay = (int)(random() % 500000);
+            nodes.push_back(
+                add_kernel(graph, after, (void *)take_ticket, {&tickets, &node, &delay}));
+        }
+        CHECK(run(instantiate(graph), tickets) == count);
+        int taken[count];
+        OK(cudaMemcpy(taken, tickets + 1, sizeof taken, cudaMemcpyDeviceToHost));
+        for (auto [from, to] : edges) {
+            CHECK(taken[from] < taken[to]);
+        }
+    }
+}
+
 int main(int argc, char **argv)
 {
     const Case cases[] = {
         {"every-node", every_node, true},
         {"edges", edges, true},
         {"fork-and-join", fork_and_join, true},
+        {"branches-overlap", branches_overlap, true},
+        {"random-branches", random_branches, true},
         {"capture-errors", capture_errors, true},
         {"updates", updates, true},
         {"memory-nodes", memory_nodes, true},
