@@ -1,6 +1,7 @@
 #include "driver/fence.h"
 
 #include "hw/clock.h"
+#include "hw/events.h"
 #include "memory/page_table.h"
 #include "memory/pages.h"
 
@@ -19,11 +20,9 @@ static uint8_t *pool;
 static size_t used_bytes;
 static GQueue retired[SEMAPHORE_CLOCK + 1];
 
-void fence_wait(Fence fence)
+static void wait_until_passed(Fence fence)
 {
-    if (fence_passed(fence)) {
-        return;
-    }
+    OBSERVE(EVENT_WAIT, .semaphore = {semaphore_address(fence.semaphore), fence.value});
     bool apart = note_core(&platform.window->host_core) != platform.window->worker_core;
     uint64_t deadline = apart ? clock_nanoseconds() + SPIN_NANOSECONDS : 0;
     while (!fence_passed(fence)) {
@@ -32,6 +31,16 @@ void fence_wait(Fence fence)
         } else {
             platform.calls->wait(fence.semaphore, fence.value);
         }
+    }
+}
+
+void fence_wait(Fence fence)
+{
+    if (!fence_passed(fence)) {
+        wait_until_passed(fence);
+    }
+    if (fence.semaphore) {
+        OBSERVE(EVENT_WAIT_END, .semaphore = {semaphore_address(fence.semaphore), fence.value});
     }
 }
 

@@ -5,6 +5,7 @@
 #include "driver/handles.h"
 #include "driver/memory.h"
 #include "driver/module.h"
+#include "hw/events.h"
 
 Library *library_new(const char *name, const void *image, const void *const *parts)
 {
@@ -12,6 +13,7 @@ Library *library_new(const char *name, const void *image, const void *const *par
     library->name = g_strdup(name);
     library->image = image;
     library->parts = parts;
+    OBSERVE(EVENT_REGISTER, .module = {name});
     return library;
 }
 
@@ -80,6 +82,7 @@ static Status parse(Library *library, GError **error)
                             module->no_fuse || library->no_fuse};
         g_array_append_val(sources, source);
     }
+    OBSERVE(EVENT_MODULE_READ, .module = {library->name, sources->data, sources->len});
     library->ptx = ptx_module_parse((const PtxSource *)sources->data, sources->len, error);
     if (!library->ptx) {
         return status_of_ptx_error(*error);

@@ -135,6 +135,7 @@ void group_settle(ChannelGroup *group)
     }
     for (unsigned i = 0; i < group->channels->len; i++) {
         const HwChannel *channel = group->channels->pdata[i];
+        OBSERVE(EVENT_STOP, channel->token, .stop = {group->report->str});
         channel->setup.notifier->payload = CHANNEL_STOPPED;
     }
     machine_wake_sleepers(group->machine);

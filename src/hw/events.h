@@ -17,12 +17,17 @@ typedef enum {
     EVENT_API_CALL,     /* api */
     EVENT_API_RETURN,   /* api */
     EVENT_CONTROL_CALL, /* control */
+    EVENT_REGISTER,     /* module, which is not read yet */
+    EVENT_MODULE_READ,  /* module, with its texts */
+    EVENT_WAIT,         /* semaphore: a host thread must wait for it */
+    EVENT_WAIT_END,     /* semaphore; also where there was no need to wait */
     EVENT_ALLOCATE,     /* memory */
     EVENT_FREE,         /* memory */
     EVENT_SUBMIT,       /* segment, with the new GP_PUT, just before the doorbell rings */
     EVENT_FETCH,        /* segment, with the new GP_GET */
     EVENT_ACQUIRE,      /* semaphore, when the wait is over */
     EVENT_RELEASE,      /* semaphore */
+    EVENT_STOP,         /* stop: the channel gives up its work */
     EVENT_GRID_BEGIN,   /* grid */
     EVENT_BLOCKS,       /* grid, with the blocks that a worker has just started */
     EVENT_GRID_END,     /* grid */
@@ -48,7 +53,7 @@ typedef struct {
 
 typedef struct {
     EventKind kind;
-    uint32_t channel; /* its token, from EVENT_SUBMIT on */
+    uint32_t channel; /* its token, from EVENT_SUBMIT on and in open_channel */
     union {
         struct {
             const char *name;
@@ -58,7 +63,19 @@ typedef struct {
             const char *name;
             uint64_t address;
             uint64_t size;
+            void *memory;        /* the group's AddressSpace, in calls that change what it holds */
+            unsigned device;     /* of open_group */
+            unsigned flags;      /* of map_pages */
+            const void *program; /* the IrProgram of load_program */
         } control;
+        struct {
+            const char *name;
+            const void *sources; /* of PtxSource */
+            size_t source_count;
+        } module;
+        struct {
+            const char *cause; /* empty if the driver closes it */
+        } stop;
         struct {
             MemoryKind kind;
             uint64_t address;

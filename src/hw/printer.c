@@ -6,11 +6,6 @@
 #include <inttypes.h>
 #include <stdbool.h>
 
-typedef struct {
-    const char *name;
-    uint32_t value; /* a Field, or a method's offset */
-} Named;
-
 #define FIELD_ROW(format, name, high, low) {#name, FIELD(high, low)},
 #define METHOD_ROW(engine, name, offset) {#name, offset},
 
@@ -20,9 +15,11 @@ static const Named copy_methods[] = {COPY_METHODS(METHOD_ROW){0}};
 static const Named sem_execute_fields[] = {SEM_EXECUTE_FIELDS(FIELD_ROW){0}};
 static const Named launch_dma_fields[] = {LAUNCH_DMA_FIELDS(FIELD_ROW){0}};
 static const Named remap_fields[] = {REMAP_FIELDS(FIELD_ROW){0}};
-static const Named qmd_fields[] = {QMD_FIELDS(FIELD_ROW){0}};
-static const Named qmd_buffer_fields[] = {QMD_BUFFER_FIELDS(FIELD_ROW){0}};
-static const Named bank0_fields[] = {BANK0_FIELDS(FIELD_ROW){0}};
+const Named header_fields[] = {HEADER_FIELDS(FIELD_ROW){0}};
+const Named gp_entry_fields[] = {GP_ENTRY_FIELDS(FIELD_ROW){0}};
+const Named qmd_fields[] = {QMD_FIELDS(FIELD_ROW){0}};
+const Named qmd_buffer_fields[] = {QMD_BUFFER_FIELDS(FIELD_ROW){0}};
+const Named bank0_fields[] = {BANK0_FIELDS(FIELD_ROW){0}};
 
 static const char *const opcode_names[8] = {
     [OPCODE_INCREMENTING] = "incrementing",
@@ -93,7 +90,7 @@ void print_bank0(const uint32_t *bank, GString *text)
     print_field_lines(bank0_fields, bank, text);
 }
 
-static const Named *fields_of(unsigned subchannel, unsigned method)
+const Named *method_fields(unsigned subchannel, unsigned method)
 {
     if (method == HOST_SEM_EXECUTE) {
         return sem_execute_fields;
@@ -115,7 +112,7 @@ static void print_method(uint32_t word, unsigned subchannel, unsigned method, ui
     } else {
         g_string_append_printf(text, "unknown method 0x%x", method);
     }
-    for (const Named *field = fields_of(subchannel, method); field && field->name; field++) {
+    for (const Named *field = method_fields(subchannel, method); field && field->name; field++) {
         if (field_get(&data, field->value)) {
             g_string_append_printf(text, " %s=%u", field->name, field_get(&data, field->value));
         }

@@ -5,6 +5,17 @@
 
 #include <glib.h>
 
+typedef struct {
+    const char *name;
+    uint32_t value; /* a Field, or a method's offset */
+} Named;
+
+/* Each list ends with a row that has no name. */
+extern const Named header_fields[], gp_entry_fields[], qmd_fields[], qmd_buffer_fields[],
+    bank0_fields[];
+/* NULL if the method's word is one plain value. */
+const Named *method_fields(unsigned subchannel, unsigned method);
+
 /* NULL for a method that the device does not know. */
 const char *method_name(unsigned subchannel, unsigned method);
 

@@ -10,11 +10,25 @@ IrProgram *ir_program_new(const char *name)
     IrProgram *program = g_new0(IrProgram, 1);
     program->strings = g_string_chunk_new(1024);
     program->info.name = g_string_chunk_insert(program->strings, name);
+    program->register_names = g_ptr_array_new();
     program->blocks = array_of(sizeof(IrBlock));
     program->routines = array_of(sizeof(Routine));
     program->registers = array_of(sizeof(Register));
     program->origins = array_of(sizeof(Origin));
     return program;
+}
+
+const char *ir_register_name(const IrProgram *program, size_t number)
+{
+    return number < program->register_names->len ? program->register_names->pdata[number] : NULL;
+}
+
+void ir_name_register(IrProgram *program, size_t number, const char *name)
+{
+    if (number >= program->register_names->len) {
+        g_ptr_array_set_size(program->register_names, (int)number + 1);
+    }
+    program->register_names->pdata[number] = (char *)name;
 }
 
 void ir_block_clear(IrBlock *block)
@@ -37,6 +51,7 @@ void ir_program_free(IrProgram *program)
     g_array_unref(program->registers);
     g_array_unref(program->origins);
     g_string_chunk_free(program->strings);
+    g_ptr_array_unref(program->register_names);
     arena_clear(&program->arena);
     g_free(program);
 }

@@ -95,6 +95,7 @@ struct IrProgram {
     bool waits; /* a warp may have to wait for another */
     Arena arena;
     GStringChunk *strings;
+    GPtrArray *register_names; /* see ir_register_name() */
 };
 
 /* The first word of local memory, in programs that use the stack. It grows upwards. */
@@ -106,6 +107,10 @@ IrProgram *ir_program_new(const char *name);
 uint32_t ir_add_block(IrProgram *program, uint32_t routine);
 void ir_add_edge(IrProgram *program, uint32_t from, uint32_t to, uint64_t value);
 Operand ir_add_register(IrProgram *program, RegisterClass class);
+/* The name, for tools, of the PTX register whose value it holds; NULL for a temporary. */
+const char *ir_register_name(const IrProgram *program, size_t number);
+/* `name` lasts as long as the program, or is NULL. */
+void ir_name_register(IrProgram *program, size_t number, const char *name);
 void ir_block_clear(IrBlock *block);
 
 /* Gives `inst` a copy of the operands, as many as it counts. */

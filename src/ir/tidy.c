@@ -30,6 +30,7 @@ static void split_in_block(IrProgram *program, uint32_t b, uint32_t *live_out_of
             }
             if (live_out_of[number] != b + 1) {
                 *operand = ir_add_register(program, operand->class);
+                ir_name_register(program, operand->value, ir_register_name(program, number));
             }
             live_out_of[number] = 0;
             for (GSList *read = reads[number]; read; read = read->next) {

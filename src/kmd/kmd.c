@@ -14,27 +14,38 @@ static Machine *machine;
 
 static ChannelGroup *open_group(const GroupSetup *setup)
 {
-    OBSERVE_CALL(0, 0);
-    return group_open(machine, setup);
+    ChannelGroup *group = group_open(machine, setup);
+    OBSERVE(EVENT_CONTROL_CALL,
+            .control = {__func__, .memory = group_memory(group), .device = setup->device});
+    return group;
 }
 
 static void close_group(ChannelGroup *group)
 {
-    OBSERVE_CALL(0, 0);
+    OBSERVE(EVENT_CONTROL_CALL, .control = {__func__, .memory = group_memory(group)});
     group_close(group);
 }
 
 static bool open_channel(ChannelGroup *group, const ChannelSetup *setup, uint32_t *token)
 {
-    OBSERVE_CALL(setup->gpfifo, setup->entries * sizeof(GpEntry));
-    return group_open_channel(group, setup, token);
+    if (!group_open_channel(group, setup, token)) {
+        return false;
+    }
+    OBSERVE(EVENT_CONTROL_CALL, *token,
+            .control = {__func__, setup->gpfifo, setup->entries * sizeof(GpEntry),
+                        group_memory(group)});
+    return true;
 }
 
 static bool map_pages(ChannelGroup *group, uint64_t address, void *host, uint64_t size,
                       unsigned flags)
 {
-    OBSERVE_CALL(address, size);
-    return address_space_map(group_memory(group), address, host, size, flags);
+    if (!address_space_map(group_memory(group), address, host, size, flags)) {
+        return false;
+    }
+    OBSERVE(EVENT_CONTROL_CALL,
+            .control = {__func__, address, size, group_memory(group), .flags = flags});
+    return true;
 }
 
 static void unmap_pages(ChannelGroup *group, uint64_t address, uint64_t size)
@@ -45,13 +56,14 @@ static void unmap_pages(ChannelGroup *group, uint64_t address, uint64_t size)
 
 static void load_program(ChannelGroup *group, uint64_t address, IrProgram *program)
 {
-    OBSERVE_CALL(address, 0);
+    OBSERVE(EVENT_CONTROL_CALL,
+            .control = {__func__, address, .memory = group_memory(group), .program = program});
     group_load_program(group, address, program);
 }
 
 static void unload_program(ChannelGroup *group, uint64_t address)
 {
-    OBSERVE_CALL(address, 0);
+    OBSERVE(EVENT_CONTROL_CALL, .control = {__func__, address, .memory = group_memory(group)});
     group_unload_program(group, address);
 }
 

@@ -35,6 +35,8 @@ Operand symbol_register(Lowering *lowering, const Symbol *symbol, unsigned eleme
     Operand *operand = &lowering->instance->registers[symbol->index + element];
     if (!operand_is_register(operand)) {
         *operand = ir_add_register(lowering->program, type_class(symbol->type));
+        ir_name_register(lowering->program, operand->value,
+                         g_string_chunk_insert(lowering->program->strings, symbol->name));
     }
     return *operand;
 }
