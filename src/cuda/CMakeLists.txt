@@ -4,6 +4,7 @@ set(sources
   runtime_launch.c runtime_memory.c runtime_properties.c runtime_stream.c)
 list(APPEND sources driver_context.c driver_copy.c driver_launch.c driver_link.c driver_memory.c
      driver_values.c driver_virtual.c entry_points.c jit_options.c modules.c runtime_12.c)
+list(APPEND sources library_services.c)
 list(APPEND sources driver_array.c runtime_array.c runtime_texture.c)
 list(APPEND sources driver_graph.c runtime_capture.c runtime_graph.c runtime_ipc.c runtime_node.c
   runtime_node_forms.c runtime_pool.c)

@@ -61,11 +61,16 @@ Channel *channel_new(ChannelGroup *group, unsigned index)
     return channel;
 }
 
-void channel_free(Channel *channel)
+void channel_end_host_calls(Channel *channel)
 {
     if (channel->host_thread) {
-        g_thread_pool_free(channel->host_thread, FALSE, TRUE);
+        g_thread_pool_free(g_steal_pointer(&channel->host_thread), FALSE, TRUE);
     }
+}
+
+void channel_free(Channel *channel)
+{
+    channel_end_host_calls(channel);
     if (channel->progress) {
         channel->progress->payload = channel->submitted;
     }

@@ -47,6 +47,8 @@ typedef struct {
 
 /* `index` is its place among the group's channels. NULL when memory or channels run out. */
 Channel *channel_new(ChannelGroup *group, unsigned index);
+/* Waits for the host functions, whose turns must all have come. */
+void channel_end_host_calls(Channel *channel);
 /* The group must be closed. */
 void channel_free(Channel *channel);
 

@@ -149,6 +149,9 @@ static Status set_malloc_heap(Context *context, size_t size)
 static void tear_down(Context *context)
 {
     context->active = false;
+    for (unsigned i = 0; i < context->channel_count; i++) {
+        channel_end_host_calls(context->channels[i]);
+    }
     streams_destroy_all(context);
     events_destroy_all(context);
     libraries_unload_all(context);

@@ -2,6 +2,7 @@
 
 #include "driver/capture.h"
 #include "driver/handles.h"
+#include "driver/routine.h"
 #include "driver/stream_values.h"
 
 #include <string.h>
@@ -51,6 +52,7 @@ Operation operation_copy(const Operation *operation)
         block_ref(copy.block);
     }
     copy.as_given = copy.as_given ? g_bytes_ref(copy.as_given) : NULL;
+    copy.routine = copy.routine ? g_bytes_ref(copy.routine) : NULL;
     return copy;
 }
 
@@ -64,6 +66,7 @@ void operation_clear(Operation *operation)
         block_unref(operation->block);
     }
     g_bytes_unref(operation->as_given);
+    g_bytes_unref(operation->routine);
     *operation = (Operation){.type = CU_GRAPH_NODE_TYPE_EMPTY};
 }
 
@@ -125,7 +128,9 @@ Status operation_submit(const Operation *operation, Stream *stream)
         return transfer_fill(stream, transfer->target, transfer->value, transfer->element_bytes,
                              transfer->box, true);
     case CU_GRAPH_NODE_TYPE_HOST:
-        return stream_launch_host(stream, operation->host.fn, operation->host.userData);
+        return operation->routine
+                   ? routine_submit(stream, operation->routine)
+                   : stream_launch_host(stream, operation->host.fn, operation->host.userData);
     case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
         return event_record(operation->event, stream);
     case CU_GRAPH_NODE_TYPE_WAIT_EVENT:

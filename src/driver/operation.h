@@ -27,7 +27,7 @@ typedef struct {
     unsigned element_bytes;
 } TransferOperation;
 
-/* It owns its kernel's arguments, its child graph, its references to a block and to `as_given`. */
+/* It owns its kernel's arguments, its child graph, its references to a block and to bytes. */
 typedef struct {
     CUgraphNodeType type;
     Context *context; /* NULL if any will do */
@@ -41,6 +41,7 @@ typedef struct {
         PoolBlock *block;
     };
     GBytes *as_given; /* a copy in an API's words, for queries; a batch of memory operations */
+    GBytes *routine;  /* of a host node that runs a library's Routine instead; or NULL */
 } Operation;
 
 /* Copies the arguments, which have been checked. */

@@ -51,6 +51,27 @@ AddressSpace *group_memory(ChannelGroup *group)
     return group->memory;
 }
 
+AddressSpace *group_hold_memory(ChannelGroup *group)
+{
+    pthread_mutex_lock(&group->machine->lock);
+    bool held = !group->stopping;
+    group->jobs += held;
+    pthread_mutex_unlock(&group->machine->lock);
+    return held ? group->memory : NULL;
+}
+
+void group_release_memory(ChannelGroup *group, unsigned fault, const char *message)
+{
+    Machine *machine = group->machine;
+    pthread_mutex_lock(&machine->lock);
+    if (message) {
+        group_stop(group, NOTICE_FAULT, fault, message);
+    }
+    group->jobs--;
+    group_settle(group);
+    pthread_mutex_unlock(&machine->lock);
+}
+
 static bool add_channel(ChannelGroup *group, const ChannelSetup *setup, uint32_t *token)
 {
     Machine *machine = group->machine;

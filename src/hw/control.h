@@ -6,6 +6,7 @@
 #include "hw/doorbell.h"
 #include "hw/notice.h"
 
+typedef struct AddressSpace AddressSpace;
 typedef struct IrProgram IrProgram;
 
 /* The device's side of a context: channels that share page tables, and that stop together. */
@@ -45,6 +46,13 @@ typedef struct {
 
     /* Gives device-side malloc its memory. False once a kernel has used the earlier heap. */
     bool (*set_heap)(ChannelGroup *group, uint64_t address, uint64_t size);
+
+    /*
+     * Lends the page tables to a library's routine; NULL once the group is stopping. It does not
+     * stop before the release. That stops it if there is a `message`, for a FaultKind.
+     */
+    AddressSpace *(*hold_memory)(ChannelGroup *group);
+    void (*release_memory)(ChannelGroup *group, unsigned fault, const char *message);
 
     /* Makes the device look at its doorbell and at the semaphores that it waits for. */
     void (*wake)(void);

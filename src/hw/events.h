@@ -34,6 +34,7 @@ typedef enum {
     EVENT_COPY_BEGIN,   /* copy */
     EVENT_COPY_END,     /* copy */
     EVENT_KERNEL_LOAD,  /* kernel */
+    EVENT_ROUTINE,      /* routine, when it has run; the channel has waited for it meanwhile */
 } EventKind;
 
 typedef struct {
@@ -50,6 +51,18 @@ typedef struct {
     uint32_t pattern_bytes; /* 0 unless it is a fill */
     uint8_t pattern[16];
 } Transfer;
+
+/* Device memory that a library's routine has used: `lines` runs of bytes, `pitch` apart. */
+typedef struct {
+    const char *name;
+    uint64_t address;
+    uint64_t line_bytes;
+    uint64_t pitch;
+    uint64_t lines;
+    bool read;
+    bool written;
+    bool in_part; /* only some of it, such as a matrix's triangle */
+} RoutineOperand;
 
 typedef struct {
     EventKind kind;
@@ -104,6 +117,14 @@ typedef struct {
             const void *image;   /* the fatbin, cubin or PTX that it came from */
         } kernel;
         const Transfer *copy;
+        /* Host code in a stream's order, as in our cuBLAS. Nothing in it is modelled. */
+        struct {
+            const char *name;
+            const RoutineOperand *operands;
+            size_t operand_count;
+            uint64_t began;    /* by clock_nanoseconds() */
+            const char *fault; /* the message that stops the context; or NULL */
+        } routine;
     };
 } DeviceEvent;
 

@@ -73,6 +73,18 @@ static bool set_heap(ChannelGroup *group, uint64_t address, uint64_t size)
     return group_set_heap(group, address, size);
 }
 
+static AddressSpace *hold_memory(ChannelGroup *group)
+{
+    OBSERVE_CALL(0, 0);
+    return group_hold_memory(group);
+}
+
+static void release_memory(ChannelGroup *group, unsigned fault, const char *message)
+{
+    OBSERVE_CALL(0, 0);
+    group_release_memory(group, fault, message);
+}
+
 static void wake_device(void)
 {
     OBSERVE_CALL(0, 0);
@@ -94,6 +106,8 @@ static const ControlCalls calls = {
     .load_program = load_program,
     .unload_program = unload_program,
     .set_heap = set_heap,
+    .hold_memory = hold_memory,
+    .release_memory = release_memory,
     .wake = wake_device,
     .wait = wait_for_device,
 };
