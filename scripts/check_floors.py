@@ -13,7 +13,7 @@ FLOORS = [
     ["check", "profile", "trace", "inspect"],
     ["kmd"],
     ["cuda"],
-    ["cli", "launcher"],
+    ["cli", "launcher", "cublas", "nvml"],
 ]
 FLOOR_OF = {folder: floor for floor, folders in enumerate(FLOORS) for folder in folders}
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^/">]+)/')

@@ -82,7 +82,8 @@ int program_compile(const char *source, unsigned arch, GError **error)
     *strrchr(name, '.') = '\0';
     g_autofree char *output = g_build_filename(folder, name[0] ? name : "program", NULL);
     int program = -1;
-    if (source_compile(source, arch, (const char *[]){"-lcuda", "-o", output, NULL}, error)) {
+    const char *options[] = {"-lcuda", "-lcublas", "-lcublasLt", "-o", output, NULL};
+    if (source_compile(source, arch, options, error)) {
         program = open(output, O_RDONLY | O_CLOEXEC);
         if (program < 0) {
             fail(error, ERROR_SYSTEM, "%s: nvcc left no program: %s", source, g_strerror(errno));

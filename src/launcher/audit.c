@@ -129,6 +129,25 @@ static bool is_library(const char *path, const char *stem, const char *version)
            (strncmp(rest, version, length) == 0 && (!rest[length] || rest[length] == '.'));
 }
 
+/* Our own in the place of one of NVIDIA's; a name with no version gets the first that fits. */
+static const char *substitute(const char *name)
+{
+    static const struct {
+        const char *stem, *version;
+    } ours[] = {
+        {"libcublas.so", ".13"},
+        {"libcublas.so", ".12"},
+        {"libcublasLt.so", ".13"},
+        {"libcublasLt.so", ".12"},
+    };
+    for (size_t i = 0; i < sizeof ours / sizeof *ours; i++) {
+        if (is_library(name, ours[i].stem, ours[i].version)) {
+            return stub_library_path(ours[i].stem, ours[i].version);
+        }
+    }
+    return name;
+}
+
 EXPORTED unsigned la_version(unsigned version)
 {
     if (!stub_locate()) {
@@ -159,7 +178,7 @@ EXPORTED char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag)
         report_missed_runtime(cookie);
         return (char *)stub_driver_path();
     }
-    return (char *)name;
+    return (char *)(flag == LA_SER_ORIG ? substitute(name) : name);
 }
 
 EXPORTED unsigned la_objopen(struct link_map *map, Lmid_t lmid, uintptr_t *cookie)

@@ -10,6 +10,7 @@
 static char runtime_path[PATH_MAX];
 static char runtime_12_path[PATH_MAX];
 static char driver_path[PATH_MAX];
+static char library_path[PATH_MAX];
 static size_t folder_length; /* with its last slash */
 
 static void place(char path[PATH_MAX], const char *folder, const char *name)
@@ -53,6 +54,13 @@ const char *stub_runtime_path(RuntimeKind release)
 const char *stub_driver_path(void)
 {
     return driver_path;
+}
+
+const char *stub_library_path(const char *stem, const char *version)
+{
+    memcpy(library_path, runtime_path, folder_length);
+    snprintf(library_path + folder_length, PATH_MAX - folder_length, "%s%s", stem, version);
+    return library_path;
 }
 
 bool stub_owns(const char *path)

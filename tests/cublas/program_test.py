@@ -1,0 +1,48 @@
+"""What a program that uses cuBLAS is told."""
+
+import os
+import subprocess
+import unittest
+
+GLASSGPU = os.environ["GLASSGPU"]
+PROGRAM = os.path.join(os.environ["GLASSGPU_BUILD"], "tests/cublas/cublas_streams")
+
+
+class Program(unittest.TestCase):
+    def told(self, *command):
+        result = subprocess.run([GLASSGPU, *command], capture_output=True, text=True, timeout=120)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        return result.stderr
+
+    def test_order_and_graphs(self):
+        self.assertEqual(self.told("run", PROGRAM), "")
+
+    def test_a_result_for_the_host_cannot_be_captured(self):
+        told = self.told("run", PROGRAM, "result-in-capture")
+        self.assertIn("cublasSasum_v2 cannot be captured", told)
+
+    def test_faults_name_routine_and_operand(self):
+        self.assertRegex(
+            self.told("run", PROGRAM, "faults"),
+            r"cublasSgemm_v2: C at 0x\w+ is not memory that the device reaches\n.*"
+            r"cublasSgemm_v2: A at 0x\w+ runs past the end of mapped memory\n.*"
+            r"cublasSgemm_v2: A at 0x\w+ is not aligned",
+        )
+
+    def test_refusals_are_told_once(self):
+        self.assertEqual(
+            self.told("run", PROGRAM, "refusals").splitlines(),
+            [
+                "glassgpu: cublasSgemv_v2: the leading dimension of A is 3, and must be 64 or more",
+                "glassgpu: cublasStpttr is not supported",
+                "glassgpu: cublasGemmEx with compute type 68 from data types 28 and 28 to 0 "
+                "is not supported",
+            ],
+        )
+
+    def test_a_program_may_exit_while_routines_run(self):
+        self.assertEqual(self.told("run", PROGRAM, "unfinished"), "")
+
+
+if __name__ == "__main__":
+    unittest.main()
