@@ -122,12 +122,25 @@ static void share_out_notes(const Cubin *cubin, GArray *modules)
     }
 }
 
+/* A section is named by a hash of its text, so linking equal texts puts them in one section. */
+static void append_texts(GArray *modules, CubinSection section)
+{
+    static const char start[] = "\0.version";
+    const char *end = section.bytes + section.size;
+    const char *first = memmem(section.bytes, section.size, start + 1, sizeof start - 2);
+    for (const char *text = section.bytes, *next = first; text != end; text = next) {
+        next = next ? memmem(next + 1, end - next - 1, start, sizeof start - 1) : NULL;
+        next = next ? next : end;
+        g_array_append_val(modules, ((CubinModule){.text = {text, next - text}}));
+    }
+}
+
 GArray *cubin_modules(const Cubin *cubin)
 {
     GArray *modules = g_array_new(FALSE, FALSE, sizeof(CubinModule));
     for (Elf_Scn *section = NULL;
          (section = cubin_next_section(cubin, section, ".nv_debug_ptx_txt"));) {
-        g_array_append_val(modules, ((CubinModule){.text = cubin_contents(section)}));
+        append_texts(modules, cubin_contents(section));
     }
     share_out_notes(cubin, modules);
     return modules;

@@ -49,14 +49,12 @@ static void test_cubin(void)
     g_assert_cmpint(result_of_image(apart, "store", 10), ==, 0);
 }
 
-static void test_linked(const void *data)
+static int result_of_linked(const Form *form, const char *const *sources, size_t count)
 {
-    const Form *form = data;
-    const char *const sources[] = {caller, callee};
     nvJitLinkHandle link;
     size_t size;
     OK(nvJitLinkCreate(&link, form == &lto ? 2 : 1, (const char *[]){real_arch, "-lto"}));
-    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
+    for (size_t i = 0; i < count; i++) {
         g_autofree char *code = compile(sources[i], form, form->option, &size);
         OK(nvJitLinkAddData(link, form->type, code, size, "part"));
     }
@@ -65,7 +63,20 @@ static void test_linked(const void *data)
     g_autofree char *image = g_malloc(size);
     OK(nvJitLinkGetLinkedCubin(link, image));
     OK(nvJitLinkDestroy(&link));
-    g_assert_cmpint(result_of_image(image, "store", 21), ==, 42);
+    return result_of_image(image, "store", 21);
+}
+
+static void test_linked(const void *form)
+{
+    g_assert_cmpint(result_of_linked(form, (const char *[]){caller, callee}, 2), ==, 42);
+}
+
+static void test_part_linked_twice(void)
+{
+    static const char shared[] = "template <class T> __device__ __noinline__ T same(T v) "
+                                 "{ return v; }\ntemplate __device__ int same(int);";
+    const char *const sources[] = {shared, caller, shared, callee};
+    g_assert_cmpint(result_of_linked(&ptx, sources, G_N_ELEMENTS(sources)), ==, 42);
 }
 
 int main(int argc, char **argv)
@@ -81,5 +92,6 @@ int main(int argc, char **argv)
     g_test_add_data_func("/compiler/linked-cubins", &cubin, test_linked);
     g_test_add_data_func("/compiler/linked-ptx", &ptx, test_linked);
     g_test_add_data_func("/compiler/linked-lto", &lto, test_linked);
+    g_test_add_func("/compiler/part-linked-twice", test_part_linked_twice);
     return g_test_run();
 }
