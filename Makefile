@@ -3,7 +3,7 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 export PATH := $(abspath $(BUILD))/cuda/bin:$(PATH):$(abspath $(BUILD))/tools/bin
 
-.PHONY: all setup demo bench test check lint format clean record-hardware
+.PHONY: all setup demo bench test check lint format clean record-hardware python-clients
 
 all: $(BUILD)/build.ninja
 	cmake --build $(BUILD) -j $(JOBS)
@@ -27,8 +27,11 @@ bench:
 	    if [ -x $$script ]; then echo "== $$script"; $$script $(BUILD) || status=1; fi; \
 	done; exit $$status
 
+python-clients:
+	scripts/setup_python.sh $(BUILD)
+
 test: setup
-	$(MAKE) lint
+	$(MAKE) -j 2 python-clients lint
 	$(MAKE) check
 
 check: all

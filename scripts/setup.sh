@@ -16,7 +16,7 @@ packages=(
     libglib2.0-dev libelf-dev libzstd-dev liblz4-dev libjansson-dev libpng-dev libopenblas0-pthread
 )
 if $lint; then
-    packages+=(clang-format-LLVM clang-tidy-LLVM shellcheck)
+    packages+=(clang-format-LLVM clang-tidy-LLVM shellcheck python3-dev)
 fi
 
 installed() {

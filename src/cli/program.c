@@ -49,6 +49,8 @@ bool program_cover_children(GError **error)
     put_first("LD_AUDIT", stub, "/" STUB_NAME);
     /* For programs that search the folders themselves before they open a library. */
     put_first("LD_LIBRARY_PATH", folder, "/lib/glassgpu");
+    g_autofree char *python = g_build_filename(folder, "python", NULL);
+    put_first("PYTHONPATH", python, "/lib/glassgpu/python");
     return true;
 }
 
