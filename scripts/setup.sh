@@ -76,7 +76,7 @@ install_cuda() {
     echo "setup.sh: fetching NVIDIA's CUDA 13 compiler from PyPI, under NVIDIA's licence"
     local wheels=$build/cuda-wheels
     rm -rf "$wheels" "$build/cuda"
-    pip_install --target "$wheels" 'cuda-toolkit[nvcc,nvvm,crt,cudart,cccl,curand,profiler,nvrtc,nvjitlink]==13.0.*'
+    pip_install --target "$wheels" 'cuda-toolkit[nvcc,nvvm,crt,cudart,cccl,curand,profiler,nvrtc,nvjitlink,nvtx]==13.0.*'
     # A wheel cannot hold links, and nvcc needs these two.
     ln -s lib "$wheels/nvidia/cu13/lib64"
     ln -s libcudart.so.13 "$wheels/nvidia/cu13/lib/libcudart.so"

@@ -15,6 +15,7 @@ add_executable(glassgpu
   tiny.c
   tool.c
   tool_reports.c
+  trace.c
 )
 target_link_libraries(glassgpu PRIVATE
   gg_base
@@ -25,6 +26,7 @@ target_link_libraries(glassgpu PRIVATE
   gg_npu
   gg_report
   gg_tiny
+  gg_trace_report
 )
 set_target_properties(glassgpu PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${GLASSGPU_BIN_DIR})
 add_dependencies(glassgpu glassgpu-stub)

@@ -13,6 +13,7 @@ int command_refuse(const GError *error);
 
 /* Each takes its own name as argv[0] and returns the exit status. */
 int command_run(int argc, char **argv);
+int command_trace(int argc, char **argv);
 int command_inspect(int argc, char **argv);
 int command_gpus(int argc, char **argv);
 int command_dma(int argc, char **argv);

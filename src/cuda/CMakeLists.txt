@@ -25,6 +25,7 @@ add_library(glassgpu-core SHARED ${sources} ${CMAKE_CURRENT_BINARY_DIR}/entries.
 add_dependencies(glassgpu-core cuda-entries)
 target_include_directories(glassgpu-core PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(glassgpu-core PRIVATE CUDA_ENABLE_DEPRECATED)
+target_sources(glassgpu-core PRIVATE nvtx_entry.c)
 target_link_libraries(glassgpu-core PRIVATE gg_driver gg_kmd)
 # Its threads outlive any dlclose.
 target_link_options(glassgpu-core PRIVATE LINKER:-z,defs LINKER:-z,nodelete

@@ -3,7 +3,7 @@
 #include "hw/events.h"
 #include "kmd/kmd.h"
 
-#include <driver_types.h>
+#include <cuda_runtime_api.h>
 
 static _Thread_local bool null_is_per_thread;
 static _Thread_local bool in_driver_call;
@@ -12,7 +12,7 @@ static _Thread_local Status last_error;
 void api_enter(const char *name, bool per_thread)
 {
     null_is_per_thread = per_thread;
-    OBSERVE(EVENT_API_CALL, .api = {name, 0});
+    OBSERVE(EVENT_API_CALL, .api = {name, 0, NULL});
 }
 
 void driver_enter(const char *name, bool per_thread)
@@ -53,13 +53,19 @@ static Status as_driver_error(Status status)
     }
 }
 
+static const char *name_of_error(Status status)
+{
+    const char *name;
+    return in_driver_call && cuGetErrorName(status, &name) == CUDA_SUCCESS
+               ? name
+               : cudaGetErrorName(status);
+}
+
 Status driver_leave(const char *name, Status status)
 {
-    if (in_driver_call) {
-        in_driver_call = false;
-        status = as_driver_error(status);
-    }
-    OBSERVE(EVENT_API_RETURN, .api = {name, status});
+    status = in_driver_call ? as_driver_error(status) : status;
+    OBSERVE(EVENT_API_RETURN, .api = {name, status, status ? name_of_error(status) : NULL});
+    in_driver_call = false;
     return status;
 }
 

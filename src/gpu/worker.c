@@ -163,6 +163,9 @@ static void run_chosen_block(Worker *worker, Job *job)
         worker->runner = worker->runner ? worker->runner : runner_new();
         status = runner_run(worker->runner, choice == CHOICE_HOOKED ? hooked : &job->launch, &next,
                             number + 1, &block);
+        OBSERVE(EVENT_BLOCKS, job->channel->token,
+                .grid = {kernel_info(job->program->kernel)->name, job->channel->compute.qmd,
+                         &job->launch, number, next});
     }
     enter_scheduler(worker->machine);
     distributor_note_choice(job, choice, number);

@@ -71,6 +71,7 @@ typedef struct {
         struct {
             const char *name;
             int result;
+            const char *error; /* the result's name, unless it is success */
         } api;
         struct {
             const char *name;

@@ -102,20 +102,6 @@ void print_kernel_summary(const InspectedKernel *kernel)
     }
 }
 
-char *tidy_ptx_line(const char *line, const char *symbol)
-{
-    g_autofree char *plain = plain_text(line);
-    GString *tidy = g_string_new(NULL);
-    for (const char *c = g_strstrip(plain); *c; c++) {
-        if (g_str_has_prefix(c, symbol) && g_str_has_prefix(c + strlen(symbol), "_param_")) {
-            c += strlen(symbol);
-        } else if (*c != ' ' || c[1] != ' ') {
-            g_string_append_c(tidy, *c);
-        }
-    }
-    return g_string_free(tidy, FALSE);
-}
-
 void print_kernel_ptx(const InspectedKernel *kernel)
 {
     if (!kernel->ptx) {
@@ -125,7 +111,7 @@ void print_kernel_ptx(const InspectedKernel *kernel)
     g_autofree char *text = g_strndup(kernel->ptx->start, kernel->ptx->length);
     char *rest = text;
     for (const char *line; (line = strsep(&rest, "\n"));) {
-        g_autofree char *tidy = tidy_ptx_line(line, kernel->symbol);
+        g_autofree char *tidy = plain_ptx(line, kernel->symbol);
         bool outer = line == text || !rest || strchr("){$", *tidy);
         if (*tidy) {
             printf("%*s%s\n", outer ? 4 : 8, "", tidy);

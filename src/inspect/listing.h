@@ -12,9 +12,6 @@ void print_kernel_sass(const InspectedKernel *kernel);
 /* Returns false, with nothing printed, if the lines of source, PTX and SASS cannot be matched. */
 bool print_side_by_side(const InspectedKernel *kernel);
 
-/* A line of PTX with single spaces, and with the kernel's name left out of its parameters'. */
-char *tidy_ptx_line(const char *line, const char *symbol);
-
 json_t *containers_json(const Input *input);
 /* Appends an element for each of the kernel's builds. */
 void kernel_json_append(const InspectedKernel *kernel, json_t *kernels);

@@ -93,7 +93,7 @@ static GHashTable *add_ptx(GTree *rows, const InspectedKernel *kernel)
     for (unsigned number = 1; (line = strsep(&rest, "\n")); number++) {
         Row *row = g_hash_table_lookup(by_line, GUINT_TO_POINTER(number));
         if (row) {
-            g_autofree char *tidy = tidy_ptx_line(line, kernel->symbol);
+            g_autofree char *tidy = plain_ptx(line, kernel->symbol);
             add_wrapped(row->cells[PTX], tidy, 2);
         }
     }

@@ -1,6 +1,7 @@
 #include "kmd/tools.h"
 
 #include "report/records.h"
+#include "trace/tracer.h"
 
 /* `options` and `gpu` last as long as the process. */
 typedef bool Attach(const json_t *options, const GpuDescription *gpu, Settings *settings,
@@ -10,6 +11,7 @@ static const struct {
     const char *name;
     Attach *attach;
 } tools[] = {
+    {"trace", trace_attach},
     {NULL, NULL},
 };
 

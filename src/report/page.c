@@ -2,7 +2,7 @@
 
 #include "base/text_file.h"
 
-extern const char page_style[];
+extern const char page_style[], page_script[];
 
 /* A '<' in a string could end the script element. */
 static bool append_data(GString *html, const json_t *data)
@@ -31,13 +31,15 @@ bool page_write(const char *path, const Page *page, GError **error)
     g_string_printf(html,
                     "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
                     "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-                    "<title>%s</title>\n<style>\n%s%s</style>\n<h1>%s</h1>\n%s\n",
+                    "<title>%s</title>\n<style>\n%s%s</style>\n"
+                    "<header><h1>%s</h1><span class=\"brand\">glassgpu</span></header>\n%s\n",
                     title, page_style, page->style ? page->style : "", title, page->body);
     if (page->data && !append_data(html, page->data)) {
         return fail(error, ERROR_NO_MEMORY, "%s: no memory for the page", path);
     }
     if (page->script) {
-        g_string_append_printf(html, "<script>\n%s</script>\n", page->script);
+        g_string_append_printf(html, "<script>\n%s</script>\n<script>\n%s</script>\n", page_script,
+                               page->script);
     }
     g_string_append(html, "</html>\n");
     return file_write(path, html->str, html->len, error);

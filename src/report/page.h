@@ -8,7 +8,7 @@ typedef struct {
     const char *style;  /* rules beyond page.css, or NULL */
     const char *body;   /* markup; put users' text in with g_markup_printf_escaped */
     const json_t *data; /* the script sees it as `data`; may be NULL */
-    const char *script; /* or NULL */
+    const char *script; /* or NULL; it may use `ui`, from page.js */
 } Page;
 
 bool page_write(const char *path, const Page *page, GError **error);

@@ -1,6 +1,7 @@
 #include "report/plain.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 char *plain_text(const char *text)
 {
@@ -26,4 +27,18 @@ char *plain_size(uint64_t bytes)
     uint64_t one = UINT64_C(1) << 10 * unit;
     return g_strdup_printf("%.*f %s", bytes % one != 0, (double)bytes / (double)one,
                            units[unit - 1]);
+}
+
+char *plain_ptx(const char *line, const char *symbol)
+{
+    g_autofree char *plain = plain_text(line);
+    GString *tidy = g_string_new(NULL);
+    for (const char *c = g_strstrip(plain); *c; c++) {
+        if (g_str_has_prefix(c, symbol) && g_str_has_prefix(c + strlen(symbol), "_param_")) {
+            c += strlen(symbol);
+        } else if (*c != ' ' || c[1] != ' ') {
+            g_string_append_c(tidy, *c);
+        }
+    }
+    return g_string_free(tidy, FALSE);
 }

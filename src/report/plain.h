@@ -7,6 +7,9 @@
 /* Users' text as valid UTF-8 on one line, with nothing in it that would steer a terminal. */
 char *plain_text(const char *text);
 
+/* A line of PTX with single spaces, and with the kernel's name left out of its parameters'. */
+char *plain_ptx(const char *line, const char *symbol);
+
 /* "1 byte", "400 bytes", "4 MiB", "1.5 KiB". */
 char *plain_size(uint64_t bytes);
 
