@@ -58,7 +58,7 @@ bool source_compile(const char *source, unsigned arch, const char *const *option
     g_autofree char *input = g_strconcat(source[0] == '-' ? "./" : "", source, NULL);
     g_autofree char *target = g_strdup_printf("-arch=sm_%u", arch);
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    g_strv_builder_add_many(words, nvcc, input, target, "-lineinfo", "-O2", NULL);
+    g_strv_builder_add_many(words, nvcc, input, target, "-lineinfo", "-g", "-O2", NULL);
     g_strv_builder_addv(words, (const char **)options);
     g_auto(GStrv) command = g_strv_builder_end(words);
     g_auto(GStrv) environment = linker_environment();

@@ -2,6 +2,7 @@
 #include "cuda/registry.h"
 #include "cuda/runtime_array.h"
 #include "driver/transfer.h"
+#include "hw/events.h"
 
 /* When a call does its work: in a stream, or as the synchronous form does in the null stream. */
 typedef struct {
@@ -127,6 +128,8 @@ Status symbol_part(const void *symbol, size_t size, size_t offset, enum cudaMemc
     Range place;
     TRY(runtime_context(&context));
     TRY(registry_find_variable(context, symbol, &place));
+    OBSERVE(EVENT_COPY_ASKED,
+            .range = {place.start, offset + size, direction == cudaMemcpyHostToDevice, place.size});
     REQUIRE(offset <= place.size && size <= place.size - offset);
     *part = (void *)(uintptr_t)(place.start + offset);
     return status_unless(kind == direction || kind == cudaMemcpyDeviceToDevice ||

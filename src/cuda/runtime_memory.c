@@ -80,6 +80,7 @@ static Status free_of_kind(void *pointer, unsigned kinds)
         return cudaSuccess;
     }
     Allocation allocation;
+    OBSERVE(EVENT_FREE_ASKED, .range = {.address = (uintptr_t)pointer});
     TRY(capture_forbid_unsafe());
     if (kinds >> MEMORY_DEVICE & 1 && memory_find((uintptr_t)pointer, &allocation) &&
         allocation.request.free) {

@@ -111,6 +111,7 @@ static void wait_until_idle(Context *context)
     for (unsigned i = 0; i < count; i++) {
         fence_wait(fences[i]);
     }
+    OBSERVE_ORDER(context, TIMELINE_HOST);
 }
 
 Status context_synchronize(Context *context)

@@ -2,6 +2,7 @@
 
 #include "driver/capture.h"
 #include "driver/handles.h"
+#include "hw/events.h"
 
 typedef struct {
     Fence fence;      /* all zeros before the first record */
@@ -58,6 +59,7 @@ static void event_free(void *data)
     semaphore_retire(SEMAPHORE_CLOCK, event->record.clock, event->record.fence);
     g_clear_pointer(&event->shared, shared_event_unref);
     g_clear_pointer(&event->mark, capture_mark_free);
+    OBSERVE_BECOMES(event, NULL);
     g_free(event);
 }
 
@@ -95,6 +97,7 @@ Status event_record(Event *event, Stream *stream)
         push_release(&submission, (Fence){clock, submission.fence.value}, true);
     }
     push_release(&submission, submission.fence, false);
+    OBSERVE_BECOMES(event, stream);
     stream_end(&submission);
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&event->lock);
@@ -117,7 +120,9 @@ Status event_query(Event *event)
     Record record;
     TRY(latest_record(event, &record));
     bool done = event->shared ? shared_event_is_done(event->shared) : fence_passed(record.fence);
-    return done ? context_poll(event->context) : CUDA_ERROR_NOT_READY;
+    TRY(status_unless(done, CUDA_ERROR_NOT_READY));
+    OBSERVE_ORDER(event, TIMELINE_HOST);
+    return context_poll(event->context);
 }
 
 Status event_synchronize(Event *event)
@@ -129,6 +134,7 @@ Status event_synchronize(Event *event)
     } else {
         fence_wait(record.fence);
     }
+    OBSERVE_ORDER(event, TIMELINE_HOST);
     return context_poll(event->context);
 }
 
@@ -143,6 +149,8 @@ Status event_elapsed(Event *start, Event *end, float *milliseconds)
                       CUDA_ERROR_INVALID_HANDLE));
     TRY(status_unless(fence_passed(first.fence) && fence_passed(second.fence),
                       CUDA_ERROR_NOT_READY));
+    OBSERVE_ORDER(start, TIMELINE_HOST);
+    OBSERVE_ORDER(end, TIMELINE_HOST);
     TRY(context_poll(start->context));
     *milliseconds = (float)((int64_t)(second.clock->nanoseconds - first.clock->nanoseconds) / 1e6);
     return CUDA_SUCCESS;
@@ -158,6 +166,7 @@ Status event_wait_in(Event *event, Stream *stream)
         return recorded ? capture_wait(stream, event->mark) : CUDA_SUCCESS;
     }
     g_clear_pointer(&locker, g_mutex_locker_free);
+    OBSERVE_ORDER(event, stream);
     if (event->shared) {
         return shared_event_wait_in(event->shared, stream);
     }

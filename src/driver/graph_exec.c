@@ -4,6 +4,7 @@
 #include "driver/graph_plan.h"
 #include "driver/handles.h"
 #include "driver/user_object.h"
+#include "hw/events.h"
 
 struct GraphExec {
     uint64_t flags;
@@ -77,6 +78,7 @@ static void exec_free(GraphExec *exec)
     retire(exec, exec->graph);
     g_clear_pointer(&exec->steps, g_array_unref);
     g_hash_table_unref(exec->by_original);
+    OBSERVE_BECOMES(exec, NULL);
     g_free(exec);
 }
 
@@ -156,8 +158,10 @@ static Status submit_elsewhere(const Operation *operation, Stream *stream)
     TRY(operation->context->sticky);
     TRY(stream_create(operation->context, CU_STREAM_NON_BLOCKING, 0, &other));
     stream_wait_fence(stream, (Fence){0});
+    OBSERVE_ORDER(stream, other);
     stream_wait_fence(other, channel_fence(stream->channel));
     Status status = operation_submit(operation, other);
+    OBSERVE_ORDER(other, stream);
     stream_wait_fence(stream, channel_fence(other->channel));
     stream_destroy(other);
     return status;
@@ -187,10 +191,16 @@ static Status submit_steps(const GraphExec *exec, Stream *stream)
         const PlanStep *step = step_at(exec, i);
         Stream *branch = branches[step->branch];
         for (uint32_t waits = step->waits; waits; waits &= waits - 1) {
-            stream_wait_fence(branch, ends[step->follows[__builtin_ctz(waits)]]);
+            const Fence *end = &ends[step->follows[__builtin_ctz(waits)]];
+            OBSERVE_ORDER(end, branch);
+            stream_wait_fence(branch, *end);
         }
         status = status ? status : submit_step(step, branch);
         ends[i] = channel_fence(branch->channel);
+        OBSERVE_BECOMES(&ends[i], branch);
+    }
+    for (unsigned i = 0; observer_count && i < exec->steps->len; i++) {
+        OBSERVE_BECOMES(&ends[i], NULL);
     }
     return status;
 }
@@ -206,7 +216,9 @@ Status exec_launch(GraphExec *exec, Stream *stream)
         !fence_passed(exec->latest_launch)) {
         stream_wait_fence(stream, exec->latest_launch);
     }
+    OBSERVE_ORDER(exec, stream);
     Status status = submit_steps(exec, stream);
+    OBSERVE_BECOMES(exec, stream);
     exec->latest_launch = channel_fence(stream->channel);
     return status;
 }

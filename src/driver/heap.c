@@ -1,6 +1,7 @@
 #include "driver/heap.h"
 
 #include "driver/host_fault.h"
+#include "hw/events.h"
 #include "memory/page_table.h"
 #include "memory/pages.h"
 
@@ -8,6 +9,7 @@ enum {
     SMALL_UNIT = 512,
     LARGEST_SMALL = 1 << 20,     /* as on a GPU, anything larger has large pages to itself */
     LARGEST_RETAINED = 64 << 20, /* up to this, freed pages stay committed for the next use */
+    MOST_QUARANTINED = 1 << 16,
 };
 
 typedef struct {
@@ -23,6 +25,7 @@ struct Heap {
     RangeAllocator *allocator;
     uint16_t *users; /* allocations in each large page */
     GArray *viewers;
+    GQueue quarantine; /* freed Ranges that stay out of use under `isolate_allocations` */
 };
 
 Heap *heap_new(uint64_t *free_bytes, uint64_t capacity, bool video)
@@ -128,17 +131,58 @@ static void count_user(Heap *heap, Range range, int change)
     }
 }
 
+static bool end_oldest_quarantine(Heap *heap)
+{
+    g_autofree Range *oldest = g_queue_pop_head(&heap->quarantine);
+    if (oldest) {
+        range_allocator_return(heap->allocator, *oldest);
+    }
+    return oldest;
+}
+
+static Range with_gap(Range range)
+{
+    return (Range){range.start, range.size + (isolate_allocations ? SMALL_UNIT : 0)};
+}
+
+/* Only the addresses are held back. */
+static void quarantine(Heap *heap, Range range)
+{
+    uint64_t start = align_up(range.start, SMALL_PAGE);
+    uint64_t end = align_down(range_end(range), SMALL_PAGE);
+    if (start < end) {
+        pages_discard(heap_host_pointer(heap, start), end - start);
+    }
+    range = with_gap(range);
+    g_queue_push_tail(&heap->quarantine, g_memdup2(&range, sizeof range));
+    if (heap->quarantine.length > MOST_QUARANTINED) {
+        end_oldest_quarantine(heap);
+    }
+}
+
+static bool take_addresses(Heap *heap, uint64_t size, uint64_t alignment, Range *range)
+{
+    while (
+        !range_allocator_take(heap->allocator, with_gap((Range){0, size}).size, alignment, range)) {
+        if (!end_oldest_quarantine(heap)) {
+            return false;
+        }
+    }
+    range->size = size;
+    return true;
+}
+
 uint64_t heap_take(Heap *heap, uint64_t size, uint64_t alignment)
 {
     Range range;
     uint64_t unit = unit_for(size);
-    if (size > heap->range.size || !range_allocator_take(heap->allocator, align_up(size, unit),
-                                                         MAX(alignment, unit), &range)) {
+    if (size > heap->range.size ||
+        !take_addresses(heap, align_up(size, unit), MAX(alignment, unit), &range)) {
         return 0;
     }
     Range pages = unused_pages(heap, range);
     if (pages.size > *heap->free_bytes) {
-        range_allocator_return(heap->allocator, range);
+        range_allocator_return(heap->allocator, with_gap(range));
         return 0;
     }
     *heap->free_bytes -= pages.size;
@@ -162,5 +206,9 @@ void heap_return(Heap *heap, Range range)
         pages_discard(heap_host_pointer(heap, pages.start), pages.size);
     }
     *heap->free_bytes += pages.size;
-    range_allocator_return(heap->allocator, range);
+    if (isolate_allocations) {
+        quarantine(heap, range);
+    } else {
+        range_allocator_return(heap->allocator, range);
+    }
 }

@@ -68,6 +68,7 @@ Status ipc_export_memory(uint64_t address, IpcName pool, IpcHandle *handle)
         }
         TRY(export_page(&ticket, page));
     }
+    OBSERVE(EVENT_SHARE, .range = {.address = found.range.start, .size = found.range.size});
     ticket.device = found.owner->device->number;
     ticket.part = (Range){IPC_MEMORY_OFFSET + (uintptr_t)found.host, found.range.size};
     ticket.pool = pool;
@@ -110,6 +111,7 @@ Status ipc_import_memory(Context *context, const IpcHandle *handle, IpcName pool
         ipc_release_memory(made.range.start);
         return CUDA_ERROR_MAP_FAILED;
     }
+    OBSERVE(EVENT_SHARE, .range = {.address = made.range.start, .size = made.range.size});
     *range = (Range){made.range.start + ticket.part.start - pages.start, ticket.part.size};
     return CUDA_SUCCESS;
 }

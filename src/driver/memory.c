@@ -41,7 +41,7 @@ static Heap *host_heap(MemoryKind kind)
 static void observe(EventKind kind, const Allocation *allocation)
 {
     OBSERVE(kind, .memory = {allocation->request.kind, allocation->range.start,
-                             allocation->range.size, allocation->request.label});
+                             allocation->range.size, allocation->request.label, allocation->host});
 }
 
 static void add(Allocation *allocation)

@@ -118,7 +118,7 @@ static GQueue *frees_in(const Stream *stream)
 
 static PoolBlock *reuse(const Stream *stream, const Pool *pool, size_t size)
 {
-    GList *link = pending_count ? frees_in(stream)->tail : NULL;
+    GList *link = pending_count && !isolate_allocations ? frees_in(stream)->tail : NULL;
     for (int i = 0; link && i < FREES_SEARCHED; i++, link = link->prev) {
         PoolBlock *block = ((PendingFree *)link->data)->block;
         if (block->pool == pool && block->range.size == size) {
@@ -243,6 +243,7 @@ Status pool_free(Stream *stream, uint64_t address)
         TRY(block_of_graph(address, &operation.block));
         return capture_add(stream, &operation);
     }
+    OBSERVE(EVENT_FREE_ASKED, .range = {.address = address});
     Fence fence = mark(stream);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pool_lock);
     PoolBlock *block = find_block(address);
@@ -252,6 +253,10 @@ Status pool_free(Stream *stream, uint64_t address)
                 found.request.kind == MEMORY_DEVICE && !found.request.label && !found.request.free);
         block = add_block(NULL, found.range);
         block->allocated = true;
+    }
+    /* A graph's next launch gives its block out again. */
+    if (block->allocated && !(block->pool && block->pool->origin == POOL_OF_GRAPHS)) {
+        OBSERVE(EVENT_STREAM_FREE, .range = {.address = address, .size = block->range.size});
     }
     return free_at(stream, block, fence);
 }

@@ -102,7 +102,7 @@ Status routine_submit(Stream *stream, GBytes *record)
     *run = (RoutineRun){.record = g_bytes_ref(record),
                         .group = stream->context->group,
                         .channel = stream->channel->token};
-    Status status = stream_call_host(stream, take_turn, run);
+    Status status = stream_call_unseen(stream, take_turn, run);
     if (status) {
         run_free(run);
         return status;

@@ -2,6 +2,7 @@
 
 #include "driver/capture.h"
 #include "driver/handles.h"
+#include "hw/events.h"
 
 static bool is_legacy(const Stream *stream)
 {
@@ -82,6 +83,7 @@ Status stream_get_branches(Stream *stream, unsigned count, Stream *branches[STRE
 static void stream_free(void *stream)
 {
     g_clear_pointer(&((Stream *)stream)->branches, g_ptr_array_unref);
+    OBSERVE_BECOMES(stream, NULL);
     g_free(stream);
 }
 
@@ -169,6 +171,11 @@ static void reserve(Stream *stream, size_t words, size_t data_bytes, Submission 
 {
     unsigned count = channels_to_follow(stream);
     channel_reserve(stream->channel, words + count * SEMAPHORE_WORDS, data_bytes, submission);
+    const Context *context = stream->context;
+    OBSERVE(EVENT_ENQUEUE, stream->channel->token,
+            .work = {stream, context,
+                     stream->flags & CU_STREAM_NON_BLOCKING ? NULL : context->legacy_stream,
+                     context->device->ordinal, context->legacy_stream->id});
     for (unsigned i = 0; i < count; i++) {
         const Channel *other = stream->context->channels[i];
         if (other != stream->channel && other->blocking) {
@@ -206,7 +213,9 @@ static unsigned open_fences(const Stream *stream, Fence fences[CONTEXT_CHANNELS]
 Status stream_query(Stream *stream)
 {
     Fence fences[CONTEXT_CHANNELS];
-    return open_fences(stream, fences) ? CUDA_ERROR_NOT_READY : context_poll(stream->context);
+    TRY(status_unless(!open_fences(stream, fences), CUDA_ERROR_NOT_READY));
+    OBSERVE_ORDER(stream, TIMELINE_HOST);
+    return context_poll(stream->context);
 }
 
 Status stream_synchronize(Stream *stream)
@@ -215,6 +224,7 @@ Status stream_synchronize(Stream *stream)
     for (unsigned i = open_fences(stream, fences); i > 0; i--) {
         fence_wait(fences[i - 1]);
     }
+    OBSERVE_ORDER(stream, TIMELINE_HOST);
     return context_poll(stream->context);
 }
 
@@ -238,6 +248,8 @@ static void run_host_call(void *task, void *context)
 {
     g_autofree HostCall *call = task;
     fence_wait(call->turn);
+    OBSERVE_ORDER(call, TIMELINE_HOST);
+    OBSERVE_BECOMES(call, NULL);
     driver_set_in_callback(true);
     call->function(call->data, context_poll(context));
     driver_set_in_callback(false);
@@ -246,7 +258,8 @@ static void run_host_call(void *task, void *context)
 }
 
 /* One submission tells the host that its turn has come, and a second waits for its answer. */
-Status stream_call_host(Stream *stream, void (*function)(void *data, Status status), void *data)
+static Status call_host(Stream *stream, void (*function)(void *data, Status status), void *data,
+                        bool is_programs)
 {
     Channel *channel = stream->channel;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&channel->lock);
@@ -269,6 +282,18 @@ Status stream_call_host(Stream *stream, void (*function)(void *data, Status stat
     push_acquire(&submission, call.gate);
     push_release(&submission, submission.fence, false);
     channel_submit(&submission);
-    g_thread_pool_push(channel->host_thread, g_memdup2(&call, sizeof call), NULL);
+    HostCall *task = g_memdup2(&call, sizeof call);
+    OBSERVE_BECOMES(task, is_programs ? stream : NULL);
+    g_thread_pool_push(channel->host_thread, task, NULL);
     return CUDA_SUCCESS;
+}
+
+Status stream_call_host(Stream *stream, void (*function)(void *data, Status status), void *data)
+{
+    return call_host(stream, function, data, true);
+}
+
+Status stream_call_unseen(Stream *stream, void (*function)(void *data, Status status), void *data)
+{
+    return call_host(stream, function, data, false);
 }

@@ -57,6 +57,7 @@ static Status locate(const Stream *stream, Operand operand, Box box, bool writte
 {
     *side = (Side){.operand = operand};
     TRY(measure(operand, box, &side->reach));
+    OBSERVE(EVENT_COPY_ASKED, .range = {operand.address, side->reach, written, 0});
     Allocation allocation;
     if (!memory_find(operand.address, &allocation)) {
         REQUIRE(operand.address >= SMALL_PAGE && !operand.on_device &&
@@ -154,6 +155,7 @@ static Status run(Stream *stream, const Dma *dma, Box box, bool async, bool wait
         return CUDA_SUCCESS;
     }
     fence_wait(fence);
+    OBSERVE_ORDER(stream, TIMELINE_HOST);
     return context_poll(stream->context);
 }
 

@@ -248,7 +248,7 @@ static bool is_reserved(Range range)
 
 static void observe(EventKind kind, Range range)
 {
-    OBSERVE(kind, .memory = {MEMORY_DEVICE, range.start, range.size, NULL});
+    OBSERVE(kind, .memory = {MEMORY_DEVICE, range.start, range.size, NULL, mirrored(range.start)});
 }
 
 Status virtual_map(Range range, Physical *physical)
@@ -264,6 +264,7 @@ Status virtual_map(Range range, Physical *physical)
     physical->mappings++;
     range_tree_add(mappings, g_memdup2(&(Mapping){range, physical, {0}}, sizeof(Mapping)));
     observe(EVENT_ALLOCATE, range);
+    OBSERVE(EVENT_SHARE, .range = {.address = range.start, .size = range.size});
     return CUDA_SUCCESS;
 }
 

@@ -1,5 +1,6 @@
 /* A block's barriers. A warp arrives when all its living lanes have, at any barrier instruction. */
 #include "exec/family.h"
+#include "exec/hooks.h"
 
 /* A warp whose lanes arrived together has them active and no paths. */
 static unsigned waiting_paths(const Warp *warp, Path *alone, const Path **paths)
@@ -47,6 +48,7 @@ static void release_if_complete(Block *block, Barrier *barrier)
     bool complete = barrier->expected ? barrier->arrived >= barrier->expected
                                       : barrier->arrived && !(block->alive & ~barrier->waiting);
     if (complete) {
+        CALL_HOOK(block->launch, barrier_opens, block, barrier - block->barriers);
         FOR_EACH_LANE_IN (index, barrier->waiting) {
             move_on(&block->warps[index], barrier);
         }
@@ -82,6 +84,7 @@ void warp_arrive(Warp *warp)
     }
     barrier->arrived++;
     barrier->expected = threads / WARP_SIZE;
+    CALL_HOOK(block->launch, warp_arrives, warp, step, number);
     if (step->inst.op == OP_BAR_ARRIVE) {
         move_on(warp, barrier);
     } else {

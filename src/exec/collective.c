@@ -2,6 +2,7 @@
 #include "exec/collective.h"
 
 #include "exec/family.h"
+#include "exec/hooks.h"
 
 enum {
     MAX_COLLECTIVE_OPERANDS = 21, /* an mma of m8n8k4 */
@@ -167,6 +168,7 @@ static void carry_out_together(Warp *warp, const Step *like, uint32_t lanes)
     for (unsigned o = 0; o < MAX_COLLECTIVE_OPERANDS; o++) {
         slots[o] = (Slot){FILE_EXCHANGE, o * sizeof(Lanes)};
     }
+    CALL_HOOK(warp->block->launch, lanes_meet, warp, lanes);
     Step common = *like;
     common.slots = slots;
     warp->files[FILE_EXCHANGE] = (uint8_t *)exchange;

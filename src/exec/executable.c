@@ -174,6 +174,7 @@ Executable *executable_new(IrProgram *program)
 
 void executable_free(Executable *executable)
 {
+    g_datalist_clear(&executable->attachments);
     ir_program_free(executable->program);
     arena_clear(&executable->arena);
     g_aligned_free(executable->constants);

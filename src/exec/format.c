@@ -1,6 +1,7 @@
 #include "exec/format.h"
 
 #include "exec/float_bits.h"
+#include "exec/hooks.h"
 #include "exec/translate.h"
 
 enum {
@@ -26,6 +27,8 @@ typedef struct {
 static bool thread_read(const Thread *thread, uint64_t address, unsigned size, Span *cached,
                         void *bytes)
 {
+    CALL_HOOK(thread->warp->block->launch, service_reads, thread->warp, thread->lane, address,
+              size);
     return lane_copy(thread->warp, thread->step, thread->lane,
                      &(Access){SPACE_GENERIC, address, size, false}, cached, bytes);
 }

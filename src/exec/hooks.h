@@ -38,4 +38,24 @@ struct ExecHooks {
      * worker runs the whole launch and holds no lock in here.
      */
     BlockChoice (*choose_block)(void *context, uint64_t *number);
+
+    /*
+     * For a tool that keeps its own shadow of each step. It takes the place of the loop over
+     * warp_step(): it calls the handlers and counts the pc on, while warp_can_run().
+     */
+    void (*run_warp)(void *context, Warp *warp);
+    /* Lanes that waited at collectives, and still stand in `paths`, are about to carry them out. */
+    void (*lanes_meet)(void *context, Warp *warp, uint32_t lanes);
+    /* All living lanes stand at barriers; `step` is one of those. */
+    void (*warp_arrives)(void *context, Warp *warp, const Step *step, unsigned barrier);
+    /* Its warps still stand where they waited. */
+    void (*barrier_opens)(void *context, Block *block, unsigned barrier);
+    /* printf or assert reads from a generic address. */
+    void (*service_reads)(void *context, Warp *warp, unsigned lane, uint64_t address,
+                          unsigned size);
 };
+
+#define CALL_HOOK(launch, name, ...)                                    \
+    (G_UNLIKELY((launch)->hooks) && (launch)->hooks->name               \
+         ? (launch)->hooks->name((launch)->hooks->context, __VA_ARGS__) \
+         : (void)0)

@@ -239,6 +239,8 @@ static void give_turn(Block *block)
         warp_resume_fiber(warp);
     } else if (!hooks) {
         warp_interpret(warp);
+    } else if (hooks->run_warp) {
+        hooks->run_warp(hooks->context, warp);
     } else {
         while (warp_can_run(warp)) {
             warp_step(warp);

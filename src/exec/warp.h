@@ -47,6 +47,7 @@ struct Executable {
     /* Told of the steps that were interpreted, every so often. */
     void (*on_work)(void *context, Launch *launch, uint64_t steps);
     void *context;
+    GData *attachments; /* what tools have worked out about it */
 };
 
 /* Takes the program over. */

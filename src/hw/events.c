@@ -5,6 +5,7 @@ static struct {
     void *data;
 } observers[8];
 
+bool isolate_allocations;
 unsigned observer_count;
 
 void observer_add(Observer *observer, void *data)

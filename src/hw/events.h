@@ -35,7 +35,16 @@ typedef enum {
     EVENT_COPY_END,     /* copy */
     EVENT_KERNEL_LOAD,  /* kernel */
     EVENT_ROUTINE,      /* routine, when it has run; the channel has waited for it meanwhile */
+    EVENT_ENQUEUE,      /* work, before each EVENT_SUBMIT that begins a piece of it */
+    EVENT_ORDER,        /* order */
+    EVENT_COPY_ASKED,   /* range: one side of a copy or fill, before the driver checks it */
+    EVENT_FREE_ASKED,   /* range: the address that the program gave, before the driver checks it */
+    EVENT_STREAM_FREE,  /* range: the work that this thread enqueued last frees it */
+    EVENT_SHARE,        /* range: another process or another address now reaches these bytes */
 } EventKind;
+
+/* Any other timeline is the address of a stream, event, context, or a place in a graph. */
+#define TIMELINE_HOST ((const void *)1)
 
 typedef struct {
     uint64_t address;
@@ -95,7 +104,8 @@ typedef struct {
             uint64_t address;
             uint64_t size;
             const char
-                *label; /* a variable's name or the driver's purpose; NULL if the program's */
+                *label;       /* a variable's name or the driver's purpose; NULL if the program's */
+            const void *host; /* what a physical address for it would be; or NULL */
         } memory;
         struct {
             GpEntry entry;
@@ -126,6 +136,28 @@ typedef struct {
             uint64_t began;    /* by clock_nanoseconds() */
             const char *fault; /* the message that stops the context; or NULL */
         } routine;
+        struct {
+            const void *stream;
+            const void *context;
+            const void *legacy; /* the stream that it keeps order with, perhaps itself; or NULL */
+            unsigned device;
+            uint64_t life; /* of the context, whose channels a reset replaces */
+        } work;
+        /*
+         * The order that the program asked for, whether or not anything had to wait: what is on
+         * one timeline so far precedes what follows on the other. A context's holds all its work.
+         */
+        struct {
+            const void *before; /* NULL for an empty one */
+            const void *after;
+            bool replaces; /* `after` forgets what it held */
+        } order;
+        struct {
+            uint64_t address;
+            uint64_t size;
+            bool written;
+            uint64_t room; /* the size of the variable that a copy names; else 0 */
+        } range;
     };
 } DeviceEvent;
 
@@ -135,8 +167,14 @@ typedef void Observer(const DeviceEvent *event, void *data);
 /* Only before the device starts. */
 void observer_add(Observer *observer, void *data);
 
+/* Set by a tool before the device starts: leave gaps between allocations, and reuse them late. */
+extern bool isolate_allocations;
+
 extern unsigned observer_count;
 void observers_tell(const DeviceEvent *event);
 
 #define OBSERVE(...) \
     (G_UNLIKELY(observer_count) ? observers_tell(&(DeviceEvent){__VA_ARGS__}) : (void)0)
+
+#define OBSERVE_ORDER(before, after) OBSERVE(EVENT_ORDER, .order = {before, after, false})
+#define OBSERVE_BECOMES(timeline, like) OBSERVE(EVENT_ORDER, .order = {like, timeline, true})

@@ -3,32 +3,33 @@
 
 #include <stdint.h>
 
-#define IR_FLAGS(X)                                                                     \
-    X(FTZ, "ftz")                                                                       \
-    X(SAT, "sat")                                                                       \
-    X(APPROX, "approx")                                                                 \
-    X(FULL, "full")                                                                     \
-    X(NAN, "NaN")                                                                       \
-    X(XORSIGN, "xorsign")                                                               \
-    X(ABS, "abs")                                                                       \
-    X(SATFINITE, "satfinite")                                                           \
-    X(RELU, "relu")                                                                     \
-    X(SHIFTAMT, "shiftamt")                                                             \
-    X(CLAMP, "clamp")                                                                   \
-    X(CC, "cc")                                                                         \
-    X(TO, "to")                                                                         \
-    X(SC, "sc")                                                                         \
-    X(CTA, "cta")                                                                       \
-    X(GPU, "gpu")                                                                       \
-    X(SYS, "sys")                                                                       \
-    X(VOLATILE, "volatile")                                                             \
-    X(RELAXED, "relaxed")                                                               \
-    X(ACQUIRE, "acquire")                                                               \
-    X(RELEASE, "release")                                                               \
-    /* The rest are not PTX's. */                                                       \
-    X(UNCACHED, "<uncached>")             /* .cg or .cv, which older code polls with */ \
-    X(NEGATE_PRODUCT, "<negate_product>") /* of a fused subtraction */                  \
-    X(NEGATE_ADDEND, "<negate_addend>")                                                 \
+#define IR_FLAGS(X)                                                                           \
+    X(FTZ, "ftz")                                                                             \
+    X(SAT, "sat")                                                                             \
+    X(APPROX, "approx")                                                                       \
+    X(FULL, "full")                                                                           \
+    X(NAN, "NaN")                                                                             \
+    X(XORSIGN, "xorsign")                                                                     \
+    X(ABS, "abs")                                                                             \
+    X(SATFINITE, "satfinite")                                                                 \
+    X(RELU, "relu")                                                                           \
+    X(SHIFTAMT, "shiftamt")                                                                   \
+    X(CLAMP, "clamp")                                                                         \
+    X(CC, "cc")                                                                               \
+    X(TO, "to")                                                                               \
+    X(SC, "sc")                                                                               \
+    X(CTA, "cta")                                                                             \
+    X(GPU, "gpu")                                                                             \
+    X(SYS, "sys")                                                                             \
+    X(VOLATILE, "volatile")                                                                   \
+    X(RELAXED, "relaxed")                                                                     \
+    X(ACQUIRE, "acquire")                                                                     \
+    X(RELEASE, "release")                                                                     \
+    /* The rest are not PTX's. */                                                             \
+    X(UNCACHED, "<uncached>") /* .cg or .cv, which older code polls with */                   \
+    X(ASYNC, "<async>") /* the two halves of a cp.async, and the arrival that follows them */ \
+    X(NEGATE_PRODUCT, "<negate_product>") /* of a fused subtraction */                        \
+    X(NEGATE_ADDEND, "<negate_addend>")                                                       \
     X(SYNTHETIC, "<synthetic>") /* added by lowering; tools do not count it */
 
 #define X(name, spelling) FLAG_INDEX_##name,

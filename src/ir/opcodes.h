@@ -23,6 +23,7 @@ enum {
     TRAIT_LOOSE_WIDTH = 1 << 7, /* PTX lets its registers be wider than its type */
     TRAIT_PSEUDO = 1 << 8,      /* lowered to others */
     TRAIT_HINT = 1 << 9,        /* it changes no result, and is dropped */
+    TRAIT_MARKER = 1 << 10,     /* it changes no result, and is kept for the tools */
 };
 
 /* The sets hold what may be written; an empty set allows only the absence of a word. */

@@ -15,6 +15,7 @@ IrProgram *ir_program_new(const char *name)
     program->routines = array_of(sizeof(Routine));
     program->registers = array_of(sizeof(Register));
     program->origins = array_of(sizeof(Origin));
+    program->variables = array_of(sizeof(IrVariable));
     return program;
 }
 
@@ -50,6 +51,7 @@ void ir_program_free(IrProgram *program)
     g_array_unref(program->routines);
     g_array_unref(program->registers);
     g_array_unref(program->origins);
+    g_array_unref(program->variables);
     g_string_chunk_free(program->strings);
     g_ptr_array_unref(program->register_names);
     arena_clear(&program->arena);

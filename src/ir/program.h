@@ -46,6 +46,14 @@ typedef struct {
     uint32_t line;
 } SourceLine;
 
+/* A variable that has no allocation of its own: one in shared, local or constant memory. */
+typedef struct {
+    const char *name; /* mangled; NULL for a local, whose name PTX does not keep */
+    Space space;
+    uint32_t offset;
+    uint32_t size; /* 0 for dynamic shared memory */
+} IrVariable;
+
 /* Where an instruction came from. */
 typedef struct {
     const char *spelling; /* its name and modifiers, as written */
@@ -53,6 +61,8 @@ typedef struct {
     SourceLine source;
     SourceLine outermost; /* the line that `source` was inlined into, if it was */
     uint32_t literal;     /* its first operand, if that is a number: hints leave nothing else */
+    SourceLine own;       /* the innermost of the inlined lines that is not in a library's header */
+    uint32_t variable;    /* one more than the index of the variable whose address it takes */
 } Origin;
 
 typedef struct {
@@ -87,6 +97,7 @@ struct IrProgram {
     GArray *routines; /* the kernel first, and callers before their callees */
     GArray *registers;
     GArray *origins;
+    GArray *variables;
     uint32_t entry;
     uint32_t inst_count;
     uint32_t register_file_bytes;

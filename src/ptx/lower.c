@@ -144,6 +144,7 @@ void instance_begin(Lowering *lowering, Instance *instance, const CallNode *node
         frame_allocate(lowering, function->local_bytes, function->local_align);
     instance->arguments_offset =
         frame_allocate(lowering, function->argument_bytes, function->local_align);
+    instance->local_starts = find_local_starts(function);
 }
 
 void instance_end(Lowering *lowering)
@@ -152,42 +153,8 @@ void instance_end(Lowering *lowering)
     g_free(instance->registers);
     g_free(instance->label_blocks);
     g_free(instance->formal_offsets);
+    g_clear_pointer(&instance->local_starts, g_tree_destroy);
     lowering->instance = (Instance *)instance->caller;
-}
-
-static SourceLine source_line(Lowering *lowering, const Instance *instance, FileLine place)
-{
-    const char *file =
-        g_hash_table_lookup(instance->node->function->unit->files, GUINT_TO_POINTER(place.file));
-    if (!file || !place.line) {
-        return (SourceLine){0};
-    }
-    return (SourceLine){g_string_chunk_insert_const(lowering->program->strings, file), place.line};
-}
-
-static void set_origin(Lowering *lowering, const Statement *statement)
-{
-    const Instance *instance = lowering->instance;
-    GStringChunk *strings = lowering->program->strings;
-    Origin origin = {
-        .spelling = g_string_chunk_insert_const(strings, statement->spelling),
-        .ptx = {g_string_chunk_insert_const(strings, instance->node->function->unit->name),
-                statement->pos.line},
-        .source = source_line(lowering, instance, statement->source),
-        .literal = statement->operand_count && statement->operands[0].kind == EXPR_INTEGER
-                       ? statement->operands[0].bits
-                       : 0,
-    };
-    const Instance *outermost = instance;
-    while (outermost->caller) {
-        outermost = outermost->caller;
-    }
-    const Statement *call = outermost->statement;
-    origin.outermost =
-        source_line(lowering, outermost,
-                    call->outermost.file || outermost == instance ? call->outermost : call->source);
-    lowering->origin = lowering->program->origins->len;
-    g_array_append_val(lowering->program->origins, origin);
 }
 
 /* Goes on in the instance's return block. */
@@ -242,6 +209,7 @@ static bool lay_out_shared(Lowering *lowering, const Function *kernel, GError **
         }
         end = round_up(end, symbol->align);
         g_hash_table_insert(lowering->shared_offsets, (Symbol *)symbol, GSIZE_TO_POINTER(end));
+        describe_variable(lowering, symbol, end);
         end += symbol->size;
     }
     end = round_up(end, dynamic_align);
@@ -318,7 +286,11 @@ IrProgram *ptx_lower_kernel(const PtxModule *module, const char *name, GError **
     g_autoptr(GHashTable) decoded = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) shared_offsets = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) widenings = g_array_new(FALSE, FALSE, sizeof(Widening));
+    g_autoptr(GHashTable) variables = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) own_files = g_hash_table_new(NULL, NULL);
     Lowering lowering = {
+        .variables = variables,
+        .own_files = own_files,
         .module = module,
         .program = program,
         .decoded = decoded,

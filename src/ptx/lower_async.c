@@ -71,6 +71,7 @@ void lower_async_copy(Builder *builder)
 {
     Address to = take_address(builder, SPACE_SHARED);
     Address from = take_address(builder, SPACE_GLOBAL);
+    to.flags = from.flags = FLAG_ASYNC;
     const Expr *size = take(builder);
     unsigned bytes = size->bits;
     if (size->kind != EXPR_INTEGER || (bytes != 4 && bytes != 8 && bytes != 16)) {
@@ -119,6 +120,7 @@ void lower_mbarrier_update(Builder *builder)
     Inst *inst = &builder->inst;
     inst->op = OP_MBARRIER_UPDATE;
     inst->flags |= FLAG_CTA | (inst->flags & FLAG_RELAXED ? 0 : FLAG_RELEASE);
+    inst->flags |= after_copies ? FLAG_ASYNC : 0;
     add_result(builder, arrives && !after_copies ? take_result(builder, TYPE_U64)
                                                  : ir_add_register(lowering->program, CLASS_64));
     take_sources(builder, "a");

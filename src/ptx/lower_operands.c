@@ -184,6 +184,10 @@ static Place variable_place(Lowering *lowering, const Symbol *symbol)
     } else {
         place = (Place){SPACE_LOCAL, lowering->frame_base, frame_offset(lowering, symbol)};
     }
+    if (symbol->space == SPACE_SHARED || symbol->space == SPACE_CONST) {
+        g_array_index(lowering->program->origins, Origin, lowering->origin).variable =
+            describe_variable(lowering, symbol, place.offset);
+    }
     return place;
 }
 

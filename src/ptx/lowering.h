@@ -24,6 +24,7 @@ typedef struct Instance {
     Operand *registers;
     uint32_t *label_blocks;
     uint32_t *formal_offsets;
+    GTree *local_starts; /* the offsets of the variables in its locals; or NULL */
     uint32_t locals_offset;
     uint32_t arguments_offset;
     uint32_t return_block;
@@ -42,6 +43,8 @@ typedef struct {
     CallGraph graph;
     GHashTable *decoded;        /* spelling to Decoded */
     GHashTable *shared_offsets; /* Symbol to its address */
+    GHashTable *variables;      /* Symbol to its Origin.variable */
+    GHashTable *own_files;      /* a file's name to whether it is the user's */
     GError *error;
 
     /* The routine being lowered. Its frame's offsets count from `frame_base`. */
@@ -79,6 +82,12 @@ void instance_begin(Lowering *lowering, Instance *instance, const CallNode *node
 void lower_body(Lowering *lowering);
 void instance_end(Lowering *lowering);
 uint32_t frame_allocate(Lowering *lowering, uint64_t size, uint32_t align);
+
+/* Source lines and variables, for messages and tools (lower_origin.c) */
+void set_origin(Lowering *lowering, const Statement *statement);
+/* Returns its Origin.variable. */
+uint32_t describe_variable(Lowering *lowering, const Symbol *symbol, uint32_t offset);
+GTree *find_local_starts(const Function *function);
 
 /* Operands (lower_operands.c) */
 Operand symbol_register(Lowering *lowering, const Symbol *symbol, unsigned element);

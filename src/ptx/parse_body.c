@@ -16,7 +16,7 @@ static gpointer parse_place(Parser *parser, FileLine *place)
 static void parse_loc(Parser *parser)
 {
     gpointer key = parse_place(parser, &parser->source);
-    parser->outermost = (FileLine){0};
+    parser->source.inlined_at = NULL;
     if (!parser_accept(parser, ",")) {
         g_hash_table_remove(parser->inlined_into, key);
         return;
@@ -24,10 +24,10 @@ static void parse_loc(Parser *parser)
     while (parser_until(parser, "inlined_at")) {
         parser_advance(parser);
     }
-    gpointer caller = parse_place(parser, &parser->outermost);
-    const FileLine *further_out = g_hash_table_lookup(parser->inlined_into, caller);
-    parser->outermost = further_out ? *further_out : parser->outermost;
-    g_hash_table_insert(parser->inlined_into, key, g_memdup2(&parser->outermost, sizeof(FileLine)));
+    FileLine *call = arena_alloc(&parser->module->arena, sizeof *call);
+    call->inlined_at = g_hash_table_lookup(parser->inlined_into, parse_place(parser, call));
+    parser->source.inlined_at = call;
+    g_hash_table_insert(parser->inlined_into, key, call);
 }
 
 /* labelled: name ":" [".branchtargets" names ";" | ".calltargets" names ";" | prototype ";"] */
@@ -68,8 +68,7 @@ static const char *parse_spelling(Parser *parser)
 /* instruction: ["@" ["!"] name] spelling [operand {"," operand}] ";" */
 static void parse_instruction(Parser *parser)
 {
-    Statement statement = {
-        .pos = parser->token.pos, .source = parser->source, .outermost = parser->outermost};
+    Statement statement = {.pos = parser->token.pos, .source = parser->source};
     if (parser_accept(parser, "@")) {
         bool inverted = parser_accept(parser, "!");
         Expr guard = parse_named(parser);
@@ -122,11 +121,11 @@ static void parse_block(Parser *parser)
 void parse_body(Parser *parser, Function *function)
 {
     g_autoptr(GArray) statements = g_array_new(FALSE, FALSE, sizeof(Statement));
-    g_autoptr(GHashTable) inlined_into = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GHashTable) inlined_into = g_hash_table_new(NULL, NULL);
     parser->function = function;
     parser->statements = statements;
     parser->inlined_into = inlined_into;
-    parser->source = parser->outermost = (FileLine){0};
+    parser->source = (FileLine){0};
     /* A formal's number is its register's too, but a vector needs several. */
     function->register_count = function->formal_count;
     scope_open(parser);

@@ -39,8 +39,7 @@ typedef struct {
     GArray *statements;
     uint32_t argument_bytes;
     FileLine source;
-    FileLine outermost;
-    GHashTable *inlined_into; /* a place in a source file to its outermost FileLine */
+    GHashTable *inlined_into; /* a place in a source file to the FileLine of its call */
 } Parser;
 
 typedef enum {

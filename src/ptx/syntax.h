@@ -98,9 +98,10 @@ struct Symbol {
     Symbol *shadowed;
 };
 
-typedef struct {
+typedef struct FileLine {
     uint32_t file; /* 0 without line information */
     uint32_t line;
+    const struct FileLine *inlined_at; /* or NULL */
 } FileLine;
 
 typedef struct {
@@ -111,7 +112,6 @@ typedef struct {
     uint32_t operand_count;
     SourcePos pos;
     FileLine source;
-    FileLine outermost;
 } Statement;
 
 /* One of the texts that were linked. */
