@@ -66,7 +66,7 @@ enum {
 };
 
 struct Call {
-    Routine routine;
+    LibraryRoutine routine;
     const Family *family;
     const char *blas; /* OpenBLAS's name without the type's letter; or NULL */
     void (*function)(void);
@@ -101,7 +101,7 @@ void call_clear(Call *call);
 BlasStatus call_submit(const Handle *handle, Call *call);
 /* The same checks alone. */
 BlasStatus call_check(Call *call);
-void call_run(Routine *routine, RoutineRun *run);
+void call_run(LibraryRoutine *routine, RoutineRun *run);
 
 /* Both tell the user, set the call's status and return false. */
 bool call_invalid(Call *call, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -148,7 +148,7 @@ static bool has_output(const Call *call)
     return found;
 }
 
-void call_run(Routine *routine, RoutineRun *run)
+void call_run(LibraryRoutine *routine, RoutineRun *run)
 {
     Work work = {run, (Call *)routine, *(Call *)routine, {{0}}};
     if (!has_output(work.given)) {

@@ -23,7 +23,7 @@ static Status submit_to(void *handle, GBytes *record, bool wait, const char *nam
 
 static Status submit(void *stream, GBytes *record, bool wait)
 {
-    const char *name = ((const Routine *)g_bytes_get_data(record, NULL))->name;
+    const char *name = ((const LibraryRoutine *)g_bytes_get_data(record, NULL))->name;
     api_enter(name, false);
     return driver_leave(name, submit_to(stream, record, wait, name));
 }

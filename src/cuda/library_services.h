@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     /* Makes the thread's context active, as a call of the runtime does. */
     Status (*start)(const char *name);
-    /* `record` starts with a Routine. With `wait` it has run by the time that this returns. */
+    /* `record` starts with a LibraryRoutine. With `wait` it has run by the time that this returns. */
     Status (*submit)(void *stream, GBytes *record, bool wait);
     Status (*copy)(const char *name, const LibraryCopy *copy);
     /* Says once that we lack the feature. */

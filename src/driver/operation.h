@@ -41,7 +41,7 @@ typedef struct {
         PoolBlock *block;
     };
     GBytes *as_given; /* a copy in an API's words, for queries; a batch of memory operations */
-    GBytes *routine;  /* of a host node that runs a library's Routine instead; or NULL */
+    GBytes *routine;  /* of a host node that runs a LibraryRoutine instead; or NULL */
 } Operation;
 
 /* Copies the arguments, which have been checked. */

@@ -63,7 +63,7 @@ static void run_routine(RoutineRun *run)
     g_autoptr(GArray) operands =
         observer_count ? g_array_new(FALSE, FALSE, sizeof(RoutineOperand)) : NULL;
     run->operands = operands;
-    Routine *routine = (Routine *)g_bytes_get_data(run->record, NULL);
+    LibraryRoutine *routine = (LibraryRoutine *)g_bytes_get_data(run->record, NULL);
     run->name = routine->name;
     uint64_t began = clock_nanoseconds();
     routine->run(routine, run);

@@ -11,13 +11,13 @@
 typedef struct RoutineRun RoutineRun;
 
 /* The start of a library's record of one call. A graph runs the same record many times. */
-typedef struct Routine Routine;
-struct Routine {
+typedef struct LibraryRoutine LibraryRoutine;
+struct LibraryRoutine {
     const char *name;
-    void (*run)(Routine *routine, RoutineRun *run);
+    void (*run)(LibraryRoutine *routine, RoutineRun *run);
 };
 
-/* Runs the Routine at the start of `record` in the stream, or captures that. */
+/* Runs the LibraryRoutine at the start of `record` in the stream, or captures that. */
 Status routine_submit(Stream *stream, GBytes *record);
 
 /* Where the host reaches the first byte of an operand; or NULL, after a fault. */
