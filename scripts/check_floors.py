@@ -10,7 +10,7 @@ FLOORS = [
     ["exec", "ptx"],
     ["jit", "timing", "dma"],
     ["driver", "gpu", "npu", "tiny"],
-    ["check", "profile", "trace", "inspect"],
+    ["check", "debugger", "profile", "trace", "inspect"],
     ["kmd"],
     ["cuda"],
     ["cli", "launcher", "cublas", "nvml"],

@@ -1,4 +1,4 @@
-glassgpu_component(exec USES base ir memory LIBRARIES m
+glassgpu_component(exec USES base hw ir memory LIBRARIES m
   OPTIONS $<$<COMPILE_LANGUAGE:C>:-fno-math-errno -fno-trapping-math -ftree-vectorize>
   SOURCES
   descriptor.c sampler.c surface.c texture.c texture_query.c

@@ -2,6 +2,7 @@
 #include "base/demangle.h"
 #include "base/error.h"
 #include "exec/warp.h"
+#include "hw/events.h"
 
 #include <string.h>
 
@@ -51,6 +52,7 @@ bool warp_fault(Warp *warp, const Step *step, unsigned lane, FaultKind kind, uin
     va_end(arguments);
     append_thread(warp, step, lane, text);
     record(warp->block, kind, address, text);
+    OBSERVE(EVENT_LANE_FAULT, .lane = {warp, step, lane});
     return false;
 }
 

@@ -100,9 +100,17 @@ static void discard_block(Worker *worker, const Job *job, Block *block)
     runner_discard(worker->runner, block);
 }
 
+static void stop_for(const Job *job, NoticeKind kind, uint32_t detail, const char *message)
+{
+    if (!job->channel->group->stopping) {
+        OBSERVE(EVENT_FAULT, job->channel->token, .stop = {message});
+    }
+    group_stop(job->channel->group, kind, detail, message);
+}
+
 static void stop_for_fault(const Job *job, const Fault *fault)
 {
-    group_stop(job->channel->group, NOTICE_FAULT, fault->kind, fault->message);
+    stop_for(job, NOTICE_FAULT, fault->kind, fault->message);
 }
 
 static void handle_block(Worker *worker, Job *job, BlockStatus status, Block *block)
@@ -303,7 +311,7 @@ void *watchdog_main(void *machine)
                 "the kernel %s ran past the timeout of %g s and was ended, with %" PRIu64
                 " of its %" PRIu64 " blocks handed out\n",
                 name, watched->settings.timeout_seconds, job->next, job->units);
-            group_stop(job->channel->group, NOTICE_TIMEOUT, 0, message);
+            stop_for(job, NOTICE_TIMEOUT, 0, message);
         }
         quitting = watched->quitting;
         pthread_mutex_unlock(&watched->lock);

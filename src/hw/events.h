@@ -28,6 +28,8 @@ typedef enum {
     EVENT_ACQUIRE,      /* semaphore, when the wait is over */
     EVENT_RELEASE,      /* semaphore */
     EVENT_STOP,         /* stop: the channel gives up its work */
+    EVENT_LANE_FAULT,   /* lane, on the worker that then reports the fault; with no channel */
+    EVENT_FAULT,        /* stop: the channel's job has faulted first, or run out of time */
     EVENT_GRID_BEGIN,   /* grid */
     EVENT_BLOCKS,       /* grid, with the blocks that a worker has just started */
     EVENT_GRID_END,     /* grid */
@@ -99,6 +101,11 @@ typedef struct {
         struct {
             const char *cause; /* empty if the driver closes it */
         } stop;
+        struct {
+            const void *warp; /* a Warp */
+            const void *step; /* the Step that it stands at */
+            unsigned lane;
+        } lane;
         struct {
             MemoryKind kind;
             uint64_t address;

@@ -1,5 +1,6 @@
 #include "kmd/kmd.h"
 
+#include "debugger/debugger.h"
 #include "gpu/machine.h"
 #include "hw/events.h"
 #include "kmd/tools.h"
@@ -117,6 +118,7 @@ __attribute__((constructor)) static void read_settings(void)
 {
     if (settings_import(&settings, &settings_error) &&
         gpu_description_load(settings.gpu, &gpu, &settings_error)) {
+        debugger_attach(&settings);
         tools_attach(&gpu, &settings, &settings_error);
     }
 }
