@@ -11,12 +11,12 @@ build=$1
 
 # LLVM stands for the version number.
 packages=(
-    build-essential cmake ninja-build pkg-config git python3 python3-venv
+    build-essential cmake ninja-build pkg-config git file python3 python3-venv
     llvm-LLVM-dev ocl-icd-opencl-dev
     libglib2.0-dev libelf-dev libzstd-dev liblz4-dev libjansson-dev libpng-dev libopenblas0-pthread
 )
 if $lint; then
-    packages+=(clang-format-LLVM clang-tidy-LLVM shellcheck python3-dev)
+    packages+=(clang-format-LLVM clang-tidy-LLVM shellcheck python3-dev gdb libopenmpi-dev openmpi-bin)
 fi
 
 installed() {
@@ -94,6 +94,20 @@ install_nvdisasm() {
     rm -rf "$wheel"
 }
 
+# install_headers HEADER WHEEL: for the tests of our own libraries, which build without them.
+install_headers() {
+    local nvcc wheel=$build/headers-wheel
+    nvcc=$(PATH=$build/cuda/bin:$PATH:/usr/local/cuda/bin command -v nvcc)
+    mkdir -p "$build/cuda/include"
+    if "$nvcc" -M -x c -I "$build/cuda/include" -include "$1" /dev/null &>/dev/null; then
+        return
+    fi
+    rm -rf "$wheel"
+    pip_install --no-deps --target "$wheel" "$2"
+    mv "$wheel"/nvidia/cu13/include/*.h "$build/cuda/include"
+    rm -rf "$wheel"
+}
+
 # The NPU example's data: UCI's optical digits (E. Alpaydin and C. Kaynak), from scikit-learn.
 install_digits() {
     local wheel=$build/digits-wheel
@@ -108,6 +122,10 @@ has_cuda_13 || install_cuda
 PATH=$build/cuda/bin:$PATH:/usr/local/cuda/bin command -v nvdisasm >/dev/null || install_nvdisasm
 if $lint && [[ ! -x $build/tools/bin/mypy ]]; then
     pip_install 'ruff==0.14.*' 'mypy==1.18.*'
+fi
+if $lint; then
+    install_headers cublas_v2.h 'nvidia-cublas==13.1.0.*'
+    install_headers nvml.h 'nvidia-nvml-dev==13.0.*'
 fi
 if $lint && [[ ! -f $build/digits.csv.gz ]]; then
     install_digits

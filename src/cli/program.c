@@ -51,6 +51,10 @@ bool program_cover_children(GError **error)
     put_first("LD_LIBRARY_PATH", folder, "/lib/glassgpu");
     g_autofree char *python = g_build_filename(folder, "python", NULL);
     put_first("PYTHONPATH", python, "/lib/glassgpu/python");
+    /* For nvidia-smi. With no PATH, the C library would search the usual folders. */
+    g_autofree char *commands = g_build_filename(folder, "bin", NULL);
+    g_setenv("PATH", "/bin:/usr/bin", FALSE);
+    put_first("PATH", commands, "/lib/glassgpu/bin");
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "cuda/runtime.h"
 #include "driver/capture.h"
+#include "driver/memory.h"
 
 static Status start(const char *name)
 {
@@ -46,6 +47,17 @@ static void refuse(const char *name, const char *feature)
     driver_leave(name, not_supported(feature));
 }
 
+static uint64_t used_bytes(unsigned number)
+{
+    Device *device;
+    for (int i = 0; i < device_count() && device_get(i, &device) == CUDA_SUCCESS; i++) {
+        if (device->number == number) {
+            return platform.gpu->memory_kib * UINT64_C(1024) - memory_free_bytes(device);
+        }
+    }
+    return 0;
+}
+
 const LibraryServices glassgpu_library_services = {
-    start, submit, copy_rows, refuse, routine_reach, routine_fault,
+    start, submit, copy_rows, refuse, used_bytes, routine_reach, routine_fault,
 };

@@ -18,11 +18,14 @@ typedef struct {
 typedef struct {
     /* Makes the thread's context active, as a call of the runtime does. */
     Status (*start)(const char *name);
-    /* `record` starts with a LibraryRoutine. With `wait` it has run by the time that this returns. */
+    /* `record` starts with a LibraryRoutine. With `wait` it has run by the time that this returns.
+     */
     Status (*submit)(void *stream, GBytes *record, bool wait);
     Status (*copy)(const char *name, const LibraryCopy *copy);
     /* Says once that we lack the feature. */
     void (*refuse)(const char *name, const char *feature);
+    /* Of the device with that number before CUDA_VISIBLE_DEVICES. It starts nothing. */
+    uint64_t (*used_bytes)(unsigned number);
 
     void *(*reach)(RoutineRun *run, const RoutineOperand *operand, unsigned alignment);
     void (*fault)(RoutineRun *run, FaultKind kind, const char *cause);

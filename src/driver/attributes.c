@@ -1,5 +1,6 @@
 /* What a device says of itself. An attribute that is not here is 0: a feature that we lack. */
 #include "driver/driver.h"
+#include "hw/identity.h"
 
 #define AT(name) [CU_DEVICE_ATTRIBUTE_##name]
 
@@ -111,7 +112,7 @@ Status device_attribute(const Device *device, int attribute, int *value)
         AT(GLOBAL_MEMORY_BUS_WIDTH) = gpu->memory_bus_bits,
         AT(ECC_ENABLED) = gpu->ecc,
         AT(ASYNC_ENGINE_COUNT) = gpu->copy_engines,
-        AT(PCI_BUS_ID) = device->number + 1,
+        AT(PCI_BUS_ID) = gpu_pci_bus(device->number),
     };
     *value = described[attribute] ? (int)described[attribute] : common[attribute];
     return CUDA_SUCCESS;

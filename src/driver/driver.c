@@ -3,6 +3,7 @@
 #include "base/settings.h"
 #include "driver/contexts.h"
 #include "driver/fence.h"
+#include "hw/identity.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -17,16 +18,11 @@ static atomic_bool started;
 static bool forked;
 static _Thread_local bool in_callback;
 
-static CUuuid uuid_of(unsigned number)
-{
-    CUuuid uuid = {"....glassgpu...."};
-    memset(uuid.bytes, (int)number * 0x11, 4);
-    return uuid;
-}
-
 CUuuid device_uuid(const Device *device)
 {
-    return uuid_of(device->number);
+    CUuuid uuid;
+    gpu_uuid(device->number, uuid.bytes);
+    return uuid;
 }
 
 /* An entry is a device's number, or the start of its UUID. Returns -1 if it names none. */
@@ -37,12 +33,9 @@ static int parse_visible_entry(const char *entry)
         return (int)number;
     }
     for (unsigned device = 0; strlen(entry) > 4 && device < platform.device_count; device++) {
-        g_autoptr(GString) text = g_string_new("GPU");
-        CUuuid uuid = uuid_of(device);
-        for (unsigned i = 0; i < sizeof uuid.bytes; i++) {
-            g_string_append_printf(text, "%s%02x", 0x551 >> i & 1 ? "-" : "", uuid.bytes[i] & 0xFF);
-        }
-        if (g_str_has_prefix(text->str, entry)) {
+        char text[UUID_TEXT_BYTES];
+        gpu_uuid_text(device, text);
+        if (g_str_has_prefix(text, entry)) {
             return (int)device;
         }
     }

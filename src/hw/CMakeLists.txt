@@ -11,6 +11,6 @@ endforeach()
 file(CONFIGURE OUTPUT models.inc CONTENT "${rows}")
 
 glassgpu_component(hw
-  SOURCES description.c events.c notice.c occupancy.c printer.c ${embedded}
+  SOURCES description.c events.c identity.c notice.c occupancy.c printer.c ${embedded}
   USES base
   OPTIONS -I${CMAKE_CURRENT_BINARY_DIR})

@@ -135,10 +135,8 @@ static const char *substitute(const char *name)
     static const struct {
         const char *stem, *version;
     } ours[] = {
-        {"libcublas.so", ".13"},
-        {"libcublas.so", ".12"},
-        {"libcublasLt.so", ".13"},
-        {"libcublasLt.so", ".12"},
+        {"libcublas.so", ".13"},   {"libcublas.so", ".12"},   {"libcublasLt.so", ".13"},
+        {"libcublasLt.so", ".12"}, {"libnvidia-ml.so", ".1"},
     };
     for (size_t i = 0; i < sizeof ours / sizeof *ours; i++) {
         if (is_library(name, ours[i].stem, ours[i].version)) {
