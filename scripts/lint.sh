@@ -52,5 +52,7 @@ tidy '\.c$' -p "$build"
 kernel_checks=(--config-file scripts/tidy/kernels.yaml -- -I include -isystem scripts/tidy)
 cuda=$(sed -n 's/^GLASSGPU_CUDA_INCLUDE_DIR:PATH=//p' "$build/CMakeCache.txt")
 tidy '\.cu$' "${kernel_checks[@]}" -x cuda -std=c++17 --cuda-host-only -nocudalib \
-    --cuda-path="$cuda/.." -Wno-unknown-cuda-version -isystem "$cuda/cccl" -include nvcc_host.h
+    --cuda-path="$cuda/.." -Wno-unknown-cuda-version -isystem "$cuda/cccl" -include nvcc_host.h \
+    -isystem "$build/cuda/include" -isystem "$(pkg-config --variable=includedir ompi-c)" \
+    -DOMPI_SKIP_MPICXX
 tidy '\.cl$' "${kernel_checks[@]}" -x cl -cl-std=CL1.2
