@@ -3,7 +3,7 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 export PATH := $(abspath $(BUILD))/cuda/bin:$(PATH):$(abspath $(BUILD))/tools/bin
 
-.PHONY: all setup demo bench test check lint format clean record-hardware python-clients
+.PHONY: all setup demo bench package test check lint format clean record-hardware python-clients
 
 all: $(BUILD)/build.ninja
 	cmake --build $(BUILD) -j $(JOBS)
@@ -19,6 +19,11 @@ demo:
 	$(MAKE) all
 	cmake --build $(BUILD) --target cuda_vadd
 	$(BUILD)/bin/glassgpu run $(BUILD)/examples/vadd
+
+package:
+	scripts/setup.sh --no-lint $(BUILD)
+	$(MAKE) all
+	cd $(BUILD) && cpack
 
 bench:
 	scripts/setup.sh --no-lint $(BUILD)

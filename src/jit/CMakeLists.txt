@@ -10,6 +10,9 @@ if(llvm_version VERSION_LESS 19)
   message(FATAL_ERROR "The JIT needs LLVM 19 or later, not ${llvm_version}; `make setup` installs it.")
 endif()
 
+# Not through the development package's link, which the Debian package could not depend on.
+file(REAL_PATH ${llvm_libfiles} llvm_libfiles)
+
 add_executable(glassgpu-jit
   compiler/analysis.c compiler/backend.c compiler/emit_control.c compiler/emit_float.c
   compiler/emit_instruction.c compiler/emit_integer.c compiler/emit_local.c

@@ -1,0 +1,42 @@
+# What `cmake --install` and CPack deliver. The build tree has the same layout, so find_package()
+# takes it too.
+include(CMakePackageConfigHelpers)
+set(cmake_folder ${PROJECT_BINARY_DIR}/lib/cmake/glassgpu)
+configure_file(glassgpu-config.cmake ${cmake_folder}/glassgpu-config.cmake COPYONLY)
+configure_file(glassgpu-tests.cmake ${cmake_folder}/glassgpu-tests.cmake COPYONLY)
+write_basic_package_version_file(${cmake_folder}/glassgpu-config-version.cmake
+                                 COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
+
+add_custom_command(OUTPUT glassgpu.1
+  COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/manual_page.py $<TARGET_FILE:glassgpu>
+          ${CMAKE_CURRENT_SOURCE_DIR}/glassgpu.1.in glassgpu.1
+  DEPENDS glassgpu manual_page.py glassgpu.1.in
+  COMMENT "Writing the manual page")
+add_custom_target(manual-page ALL DEPENDS glassgpu.1)
+
+install(TARGETS glassgpu RUNTIME DESTINATION bin)
+install(DIRECTORY ${GLASSGPU_LIB_DIR} DESTINATION lib USE_SOURCE_PERMISSIONS
+        PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY ${cmake_folder} DESTINATION lib/cmake)
+install(DIRECTORY ../include/glassgpu DESTINATION include)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/glassgpu.1 DESTINATION share/man/man1)
+install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME glassgpu)
+install(FILES completion.zsh DESTINATION share/zsh/vendor-completions RENAME _glassgpu)
+install(FILES ../README.md DESTINATION share/doc/glassgpu)
+install(FILES ../LICENSE DESTINATION share/doc/glassgpu RENAME copyright)
+install(DIRECTORY ../docs ../examples DESTINATION share/doc/glassgpu
+        PATTERN CMakeLists.txt EXCLUDE PATTERN *_test.py EXCLUDE PATTERN __pycache__ EXCLUDE)
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_PACKAGE_FILE_NAME glassgpu-${PROJECT_VERSION}-linux-x86_64)
+set(CPACK_PACKAGE_VENDOR "The glassgpu project")
+set(CPACK_PACKAGE_CONTACT "The glassgpu project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "run, check and profile CUDA programs with no GPU")
+set(CPACK_PACKAGE_DESCRIPTION "glassgpu is an accelerator in software. It runs unchanged CUDA programs\non the CPU, and needs neither NVIDIA's driver nor its toolkit.")
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ
+    GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+include(CPack)
