@@ -60,9 +60,9 @@ static bool open_object(HostFile *file, const struct link_map *object)
 /* Their users cannot rebuild them. */
 static bool is_closed_library(const char *path)
 {
-    static const char *const stems[] = {"libcublas",   "libcudnn",    "libcufft",
-                                        "libcurand",   "libcusolver", "libcusparse",
-                                        "libcutensor", "libnpp",      "libnvjpeg"};
+    static const char *const stems[] = {"libcublas",   "libcudnn",    "libcufft",    "libcurand",
+                                        "libcusolver", "libcusparse", "libcutensor", "libnpp",
+                                        "libnvjpeg",   "libcupti",    "libcudss",    "libnvinfer"};
     for (size_t i = 0; i < sizeof stems / sizeof *stems; i++) {
         if (strncmp(stub_file_name(path), stems[i], strlen(stems[i])) == 0) {
             return true;
@@ -83,6 +83,13 @@ static void report_missed_runtime(uintptr_t *cookie)
     if (before & EXAMINED || stub_owns(object->l_name)) {
         return;
     }
+    /* Some of them, such as cuFFT, go to the driver with no runtime. */
+    if (is_closed_library(object->l_name)) {
+        stub_tell("%s is one of NVIDIA's closed libraries, which are not supported; its calls will "
+                  "fail",
+                  object->l_name);
+        return;
+    }
     if (!open_object(&file, object)) {
         stub_tell("cannot read %s; if it holds a static CUDA runtime, its CUDA calls will fail",
                   name_of(object));
@@ -101,10 +108,7 @@ static void report_missed_runtime(uintptr_t *cookie)
         [RUNTIME_13] = not_taken,
     };
     if (runtime != RUNTIME_NONE) {
-        stub_tell("CUDA calls will fail: %s %s", name_of(object),
-                  is_closed_library(object->l_name)
-                      ? "is one of NVIDIA's closed libraries, which are not supported"
-                      : reports[runtime]);
+        stub_tell("CUDA calls will fail: %s %s", name_of(object), reports[runtime]);
     }
 }
 

@@ -2,6 +2,8 @@
 
 import os
 import subprocess
+import sys
+import tempfile
 import unittest
 
 GLASSGPU = os.environ["GLASSGPU"]
@@ -42,6 +44,16 @@ class Program(unittest.TestCase):
 
     def test_a_program_may_exit_while_routines_run(self):
         self.assertEqual(self.told("run", PROGRAM, "unfinished"), "")
+
+    def test_a_closed_library_that_has_no_runtime(self):
+        source = '#include <dlfcn.h>\nint main(void) { return !dlopen("libcuda.so.1", RTLD_NOW); }'
+        with tempfile.TemporaryDirectory() as folder:
+            library = f"{folder}/libcufft.so.12"
+            command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", library]
+            subprocess.run(command, input=source, text=True, check=True)
+            script = f"import ctypes; [ctypes.CDLL('{library}').main() for _ in range(2)]"
+            told = self.told("run", sys.executable, "-c", script)
+        self.assertEqual(told.count("libcufft.so.12 is one of NVIDIA's closed libraries"), 1)
 
 
 if __name__ == "__main__":
