@@ -1,4 +1,5 @@
 add_executable(glassgpu
+  check.c
   child.c
   command.c
   compile.c
@@ -20,6 +21,7 @@ add_executable(glassgpu
 target_link_libraries(glassgpu PRIVATE
   gg_base
   gg_binary
+  gg_check_report
   gg_dma
   gg_hw
   gg_inspect

@@ -67,6 +67,7 @@ static void prepare_grid(Machine *machine, Job *job)
 {
     HwChannel *channel = job->channel;
     Kernel *kernel = job->program->kernel;
+    job->launch.executable = kernel_executable(kernel);
     OBSERVE(EVENT_GRID_BEGIN, channel->token,
             .grid = {kernel_info(kernel)->name, channel->compute.qmd, &job->launch, 0, job->units});
     const ExecHooks *hooks = job->launch.hooks;

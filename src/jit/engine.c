@@ -188,6 +188,11 @@ void kernel_free(Kernel *kernel)
     g_free(kernel);
 }
 
+const Executable *kernel_executable(const Kernel *kernel)
+{
+    return kernel->executable;
+}
+
 const KernelInfo *kernel_info(const Kernel *kernel)
 {
     return &kernel->executable->program->info;

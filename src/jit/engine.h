@@ -11,6 +11,7 @@ Kernel *kernel_new(IrProgram *program, const Settings *settings);
 /* No launch of it may be under way. Never waits for the compiler. */
 void kernel_free(Kernel *kernel);
 const KernelInfo *kernel_info(const Kernel *kernel);
+const Executable *kernel_executable(const Kernel *kernel);
 
 /*
  * Sets `executable` and `compiled` of a launch whose other fields are filled in. Under ENGINE_JIT

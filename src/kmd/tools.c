@@ -1,5 +1,6 @@
 #include "kmd/tools.h"
 
+#include "check/check.h"
 #include "report/records.h"
 #include "trace/tracer.h"
 
@@ -11,6 +12,7 @@ static const struct {
     const char *name;
     Attach *attach;
 } tools[] = {
+    {"check", check_attach},
     {"trace", trace_attach},
     {NULL, NULL},
 };

@@ -1,7 +1,6 @@
 /* What messages and tools know of a statement: its source lines, and the variable that it names. */
+#include "base/library_header.h"
 #include "ptx/lowering.h"
-
-#include <string.h>
 
 enum {
     MOST_INLINED_CALLS = 256, /* that are followed outwards from one line */
@@ -17,26 +16,11 @@ static SourceLine source_line(Lowering *lowering, const Instance *instance, cons
     return (SourceLine){g_string_chunk_insert_const(lowering->program->strings, file), place->line};
 }
 
-static bool is_library_header(const char *path)
-{
-    /* nvcc names the toolkit's headers by way of its own folder. */
-    static const char *const marks[] = {"/bin/../",         "/usr/include/",    "/usr/local/cuda",
-                                        "/include/cccl/",   "/include/cub/",    "/include/cuda/",
-                                        "/include/crt/",    "/include/thrust/", "/x86_64-linux/",
-                                        "-packages/nvidia/"};
-    for (size_t m = 0; m < G_N_ELEMENTS(marks); m++) {
-        if (strstr(path, marks[m])) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool is_own(Lowering *lowering, const char *file)
 {
     gpointer own;
     if (!g_hash_table_lookup_extended(lowering->own_files, file, NULL, &own)) {
-        own = GINT_TO_POINTER(!is_library_header(file));
+        own = GINT_TO_POINTER(!path_is_library_header(file));
         g_hash_table_insert(lowering->own_files, (char *)file, own);
     }
     return own;

@@ -27,6 +27,11 @@ void kernel_free(G_GNUC_UNUSED Kernel *kernel)
 {
 }
 
+const Executable *kernel_executable(G_GNUC_UNUSED const Kernel *kernel)
+{
+    return NULL;
+}
+
 const KernelInfo *kernel_info(G_GNUC_UNUSED const Kernel *kernel)
 {
     static const KernelInfo info = {.name = "scripted"};

@@ -1,0 +1,196 @@
+/* Hands each event of driver and device to the part of the checker that follows it. */
+#include "check/check.h"
+
+#include "check/calls.h"
+#include "check/deadlock.h"
+#include "check/flags.h"
+#include "check/lock.h"
+#include "check/races.h"
+#include "check/transfers.h"
+#include "check/visits.h"
+
+#include <pthread.h>
+
+static bool is_attached;
+static _Thread_local Work *last_enqueued;
+
+static void allocate(const DeviceEvent *event, const Stack *stack)
+{
+    object_add(&(Object){.range = {event->memory.address, event->memory.size},
+                         .kind = event->memory.kind,
+                         .call = current_call(),
+                         .stack = stack},
+               event->memory.label, event->memory.host);
+}
+
+static void release(const DeviceEvent *event, const Stack *stack)
+{
+    Object *object = allocation_at(event->memory.address);
+    if (calls_end_context()) {
+        calls_report_leak(object);
+    }
+    object_free(object, stack);
+}
+
+static void free_in_stream(const DeviceEvent *event)
+{
+    Object *object = allocation_at(event->range.address);
+    races_check_range(last_enqueued, object, object->range, true, false);
+    object->freed_by = work_ref(last_enqueued);
+    object->freed_stack = last_enqueued->stack;
+}
+
+static void share(const DeviceEvent *event)
+{
+    Object *object = allocation_at(event->range.address);
+    object->shared = true;
+    shadow_fill(&object->shadow, 0, object->shadow.size, false);
+}
+
+/* Once the host has waited for everything, no later access can race with an earlier one. */
+static void follow_order(const DeviceEvent *event)
+{
+    work_order(event);
+    if (event->order.after == TIMELINE_HOST && !running_launches()->len && work_is_all_awaited()) {
+        visits_forget_all();
+        flags_forget_all();
+        work_forget_signals();
+    }
+}
+
+/* A stream's own reads and writes of the program's memory; the driver's semaphores are elsewhere.
+ */
+static void follow_value(const DeviceEvent *event)
+{
+    Object *object = object_at(event->semaphore.address);
+    if (!object || object->freed) {
+        return;
+    }
+    deadlock_note_progress();
+    if (event->kind == EVENT_ACQUIRE) {
+        work_heard_all(work_in_channel(event->channel));
+        return;
+    }
+    uint64_t offset = object_offset(object, event->semaphore.address);
+    shadow_fill(&object->shadow, offset, MIN(offset % 8 ? 4 : 8, object->shadow.size - offset),
+                false);
+    if (object_is_exposed(object)) {
+        work_signalled_host(work_in_channel(event->channel));
+    }
+}
+
+static void follow_routine(const DeviceEvent *event)
+{
+    Work *work = work_in_channel(event->channel);
+    work->call = g_intern_string(event->routine.name);
+    for (size_t i = 0; i < event->routine.operand_count; i++) {
+        transfers_check_operand(work, &event->routine.operands[i]);
+    }
+    findings_note_routine(work->call);
+}
+
+static void follow(const DeviceEvent *event, const Stack *stack)
+{
+    switch (event->kind) {
+    case EVENT_ALLOCATE:
+        allocate(event, stack);
+        break;
+    case EVENT_FREE:
+        release(event, stack);
+        break;
+    case EVENT_STREAM_FREE:
+        free_in_stream(event);
+        break;
+    case EVENT_SHARE:
+        share(event);
+        break;
+    case EVENT_ENQUEUE:
+        work_unref(last_enqueued);
+        last_enqueued = work_ref(work_enqueue(event, current_call(), stack));
+        break;
+    case EVENT_ORDER:
+        follow_order(event);
+        break;
+    case EVENT_SUBMIT:
+        work_submit(event->channel);
+        break;
+    case EVENT_FETCH:
+        work_fetch(event->channel);
+        deadlock_note_progress();
+        break;
+    case EVENT_ACQUIRE:
+    case EVENT_RELEASE:
+        follow_value(event);
+        break;
+    case EVENT_GRID_BEGIN:
+        launch_check_begin(event->grid.launch, work_in_channel(event->channel));
+        break;
+    case EVENT_GRID_END:
+        launch_check_end(event->grid.launch);
+        break;
+    case EVENT_COPY_BEGIN:
+        transfers_check_copy(work_in_channel(event->channel), event->copy);
+        break;
+    case EVENT_ROUTINE:
+        follow_routine(event);
+        break;
+    default:
+        break;
+    }
+}
+
+static void observe(const DeviceEvent *event, G_GNUC_UNUSED void *data)
+{
+    static void (*const of_calls[])(const DeviceEvent *) = {
+        [EVENT_API_CALL] = calls_enter,
+        [EVENT_API_RETURN] = calls_return,
+        [EVENT_COPY_ASKED] = calls_copy_asked,
+        [EVENT_FREE_ASKED] = calls_free_asked,
+    };
+    EventKind kind = event->kind;
+    if (!is_attached) {
+        return;
+    }
+    if (kind < G_N_ELEMENTS(of_calls) && of_calls[kind]) {
+        of_calls[kind](event);
+        return;
+    }
+    bool needs_stack = kind == EVENT_ALLOCATE || kind == EVENT_FREE || kind == EVENT_ENQUEUE;
+    const Stack *stack = needs_stack ? stack_capture() : NULL;
+    check_lock();
+    follow(event, stack);
+    findings_send_counts();
+    check_unlock();
+}
+
+/* It runs after the program's own destructors, which may free. */
+__attribute__((destructor)) static void report_leaks(void)
+{
+    if (is_attached) {
+        check_lock();
+        objects_for_each(calls_report_leak);
+        findings_send_counts();
+        check_unlock();
+    }
+}
+
+/* A forked child cannot use the device, and the lock may have been held when it was made. */
+static void detach(void)
+{
+    is_attached = false;
+}
+
+bool check_attach(const json_t *options, G_GNUC_UNUSED const GpuDescription *gpu,
+                  Settings *settings, G_GNUC_UNUSED GError **error)
+{
+    wanted_kinds = json_integer_value(json_object_get(options, "kinds"));
+    settings->threads = 1;
+    isolate_allocations = true;
+    is_attached = true;
+    pthread_atfork(NULL, NULL, detach);
+    objects_init();
+    work_init();
+    stack_capture(); /* the first one loads a library */
+    observer_add(observe, NULL);
+    return true;
+}

@@ -1,0 +1,9 @@
+/* The lock over all of the checker's state. */
+#pragma once
+
+void check_lock(void);
+void check_unlock(void);
+
+/* For the worker, which would otherwise keep the program's threads waiting for a whole kernel. */
+void check_lock_last(void);
+void check_lock_give_way(void);
