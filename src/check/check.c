@@ -11,7 +11,14 @@
 
 #include <pthread.h>
 
+enum {
+    EXIT_PAUSE_MICROSECONDS = 1000,
+    MOST_IDLE_PAUSES = 500,
+    MOST_EXIT_SECONDS = 60,
+};
+
 static bool is_attached;
+static uint64_t fetches;
 static _Thread_local Work *last_enqueued;
 
 static void allocate(const DeviceEvent *event, const Stack *stack)
@@ -116,10 +123,14 @@ static void follow(const DeviceEvent *event, const Stack *stack)
         break;
     case EVENT_FETCH:
         work_fetch(event->channel);
+        fetches++;
         deadlock_note_progress();
         break;
-    case EVENT_ACQUIRE:
     case EVENT_RELEASE:
+        work_release(event->channel);
+        follow_value(event);
+        break;
+    case EVENT_ACQUIRE:
         follow_value(event);
         break;
     case EVENT_GRID_BEGIN:
@@ -163,11 +174,31 @@ static void observe(const DeviceEvent *event, G_GNUC_UNUSED void *data)
     check_unlock();
 }
 
+/* A program may end without waiting for its kernels. Those that only spin are left to that. */
+static void finish_work(void)
+{
+    int64_t deadline = g_get_monotonic_time() + MOST_EXIT_SECONDS * G_TIME_SPAN_SECOND;
+    for (unsigned idle = 0; work_is_left() && idle < MOST_IDLE_PAUSES;) {
+        if (g_get_monotonic_time() > deadline) {
+            tell_user("the program has ended, and its kernels were checked for only %d s more",
+                      MOST_EXIT_SECONDS);
+            return;
+        }
+        uint64_t fetched = fetches;
+        check_unlock();
+        g_usleep(EXIT_PAUSE_MICROSECONDS);
+        check_lock();
+        bool moves = fetches != fetched || (running_launches()->len && !deadlock_is_suspected);
+        idle = moves ? 0 : idle + 1;
+    }
+}
+
 /* It runs after the program's own destructors, which may free. */
-__attribute__((destructor)) static void report_leaks(void)
+__attribute__((destructor)) static void end_process(void)
 {
     if (is_attached) {
         check_lock();
+        finish_work();
         objects_for_each(calls_report_leak);
         findings_send_counts();
         check_unlock();

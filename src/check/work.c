@@ -16,6 +16,7 @@ typedef struct {
     GQueue waiting;
     Work *enqueued;
     Work *current;
+    bool is_busy;
 } ChannelWork;
 
 typedef struct {
@@ -181,6 +182,24 @@ void work_fetch(uint32_t channel)
     ChannelWork *fetching = channel_of(channel);
     work_unref(fetching->current);
     fetching->current = g_queue_pop_head(&fetching->waiting);
+    fetching->is_busy = true;
+}
+
+void work_release(uint32_t channel)
+{
+    channel_of(channel)->is_busy = false;
+}
+
+bool work_is_left(void)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, channels);
+    for (ChannelWork *channel; g_hash_table_iter_next(&each, NULL, (void **)&channel);) {
+        if (channel->is_busy || channel->waiting.length) {
+            return true;
+        }
+    }
+    return false;
 }
 
 Work *work_in_channel(uint32_t channel)

@@ -31,6 +31,10 @@ Work *work_enqueue(const DeviceEvent *event, const char *call, const Stack *stac
 void work_order(const DeviceEvent *event);
 void work_submit(uint32_t channel);
 void work_fetch(uint32_t channel);
+void work_release(uint32_t channel);
+
+/* Whether the device has yet to finish some. */
+bool work_is_left(void);
 
 /* What the channel is carrying out. */
 Work *work_in_channel(uint32_t channel);
