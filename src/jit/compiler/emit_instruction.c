@@ -186,7 +186,7 @@ static void emit_pure(Emitter *e, const Inst *inst)
         write_result(e, inst, 0, varying_value(e, vector, result.class));
     } else if (result.shape.kind == SHAPE_AFFINE && compute_bases(e, inst, sources, &result)) {
         write_result(e, inst, 0, result);
-    } else if (!opcode_has(op, TRAIT_MARKER)) {
+    } else if (!opcode_has(inst->op, TRAIT_MARKER)) {
         emit_by_handler(e, inst);
     }
 }
