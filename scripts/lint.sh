@@ -42,10 +42,10 @@ fi
 
 python3 -B scripts/check_floors.py src
 each "$c_family" "$clang_format" --dry-run -Werror
-each '\.sh$|\.ci/run$' shellcheck
+each '\.(ba)?sh$|\.ci/run$' shellcheck
 each '\.py$' ruff format -q --check
 each '\.py$' ruff check -q
-each '^(\./)?(scripts|bench|src)/.*\.py$' mypy --strict --cache-dir "$build/mypy"
+each '^(\./)?(scripts|bench|packaging|src)/.*\.py$' mypy --strict --cache-dir "$build/mypy"
 tidy '\.c$' -p "$build"
 
 # Each check walks all of CUDA's headers, so kernels get the few that can find faults in them.

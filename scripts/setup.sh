@@ -98,10 +98,10 @@ install_nvdisasm() {
 install_headers() {
     local nvcc wheel=$build/headers-wheel
     nvcc=$(PATH=$build/cuda/bin:$PATH:/usr/local/cuda/bin command -v nvcc)
-    mkdir -p "$build/cuda/include"
-    if "$nvcc" -M -x c -I "$build/cuda/include" -include "$1" /dev/null &>/dev/null; then
+    if [[ -f $(dirname "$(realpath "$nvcc")")/../include/$1 || -f $build/cuda/include/$1 ]]; then
         return
     fi
+    mkdir -p "$build/cuda/include"
     rm -rf "$wheel"
     pip_install --no-deps --target "$wheel" "$2"
     mv "$wheel"/nvidia/cu13/include/*.h "$build/cuda/include"

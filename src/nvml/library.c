@@ -8,7 +8,7 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 #define ALSO_NAMED(function, name) \
-    EXPORTED extern __typeof__(function) name __attribute__((alias(#function)))
+    EXPORTED extern __typeof__(function)(name) __attribute__((alias(#function)))
 
 typedef enum {
     NVML_SUCCESS = 0,

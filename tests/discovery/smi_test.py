@@ -37,7 +37,8 @@ class Smi(unittest.TestCase):
         query = "-i 0 --query-gpu='gpu_name, compute_cap,memory.total,power.draw' --format=csv"
         self.assertEqual(
             self.printed(query),
-            f"name, compute_cap, memory.total [MiB], power.draw [W]\n{NAME}, 9.0, 81920 MiB, [N/A]\n",
+            "name, compute_cap, memory.total [MiB], power.draw [W]\n"
+            f"{NAME}, 9.0, 81920 MiB, [N/A]\n",
         )
         self.assertEqual(self.printed(f"{query},noheader,nounits"), f"{NAME}, 9.0, 81920, [N/A]\n")
         self.assertEqual(self.printed("--query-compute-apps=pid --format=csv,noheader"), "")
