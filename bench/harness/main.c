@@ -12,7 +12,7 @@
 
 static const char usage[] =
     "Usage: list | time KERNEL RESULT_FILE SECONDS | latency | burst LAUNCHES | idle | "
-    "memory BLOCKS\n";
+    "memory BLOCKS | once KERNEL RESULT_FILE SIZE\n";
 
 enum {
     FEWEST_REPEATS = 3
@@ -45,7 +45,7 @@ static void *zeros(size_t size)
 }
 
 /* Returns the index of the result's buffer. */
-static int prepare(const Case *test, void **buffers)
+static int load(const Case *test, void **buffers)
 {
     backend_open(test);
     int count = 0;
@@ -60,9 +60,65 @@ static int prepare(const Case *test, void **buffers)
         free(bytes);
     }
     backend_bind(test, buffers, count);
+    return count - 1;
+}
+
+static int prepare(const Case *test, void **buffers)
+{
+    int last = load(test, buffers);
     backend_launch(); /* the warm-up, which compiles */
     backend_wait();
-    return count - 1;
+    return last;
+}
+
+/* Small counts and limits, such as a filter's weights, do not depend on the size. */
+static Case resized(Case test, int size)
+{
+    double along = (double)size / test.n;
+    double in_all = test.grid[1] > 1 ? along * along : along;
+    test.n = size;
+    for (int axis = 0; axis < (test.grid[1] > 1 ? 2 : 1); axis++) {
+        test.grid[axis] = (unsigned)ceil(test.grid[axis] * along - 1e-6);
+    }
+    for (Data *data = test.buffers; data->kind != DATA_NONE; data++) {
+        data->count = data->count > 1024 ? ceil(data->count * in_all - 1e-6) : data->count;
+        data->limit = data->limit > 1024 && along < 1 ? data->limit * in_all : data->limit;
+    }
+    return test;
+}
+
+static long resident_kib(void)
+{
+    long pages = 0;
+    FILE *file = fopen("/proc/self/statm", "r");
+    if (!file || fscanf(file, "%*d %ld", &pages) != 1) {
+        exit(1);
+    }
+    fclose(file);
+    return pages * (sysconf(_SC_PAGESIZE) / 1024);
+}
+
+/* One launch at another size, for checkers: its time, and the memory that it adds to the data's. */
+static int run_once(Case test, const char *result_file)
+{
+    static void *buffers[MOST_BUFFERS];
+    int last = load(&test, buffers);
+    size_t bytes = 0;
+    for (int i = 0; i <= last; i++) {
+        bytes += data_size(test.buffers[i]);
+    }
+    long before = resident_kib();
+    double cpu = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
+    backend_launch();
+    backend_wait();
+    cpu = seconds_on(CLOCK_PROCESS_CPUTIME_ID) - cpu;
+    struct rusage used;
+    getrusage(RUSAGE_SELF, &used);
+    printf("{\"cpu\": %g, \"bytes\": %zu, \"added_kib\": %ld}\n", cpu, bytes,
+           used.ru_maxrss - before);
+    void *result = zeros(data_size(test.buffers[last]));
+    backend_read(buffers[last], result, data_size(test.buffers[last]));
+    return data_agrees(test.buffers[last], result, result_file) ? 0 : 1;
 }
 
 static int time_case(const Case *test, const char *result_file, double budget)
@@ -172,9 +228,11 @@ int main(int argc, char **argv)
     if (asks(argc, argv, "memory", 1)) {
         return measure_memory(strtol(argv[2], NULL, 10));
     }
-    for (const Case *test = cases; asks(argc, argv, "time", 3) && test->name; test++) {
+    bool once = asks(argc, argv, "once", 3);
+    for (const Case *test = cases; (once || asks(argc, argv, "time", 3)) && test->name; test++) {
         if (strcmp(test->name, argv[2]) == 0) {
-            return time_case(test, argv[3], strtod(argv[4], NULL));
+            return once ? run_once(resized(*test, (int)strtol(argv[4], NULL, 10)), argv[3])
+                        : time_case(test, argv[3], strtod(argv[4], NULL));
         }
     }
     fputs(usage, stderr);

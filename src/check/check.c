@@ -18,25 +18,27 @@ enum {
 };
 
 static bool is_attached;
+static bool has_started;
 static uint64_t fetches;
+static _Thread_local const Stack *event_stack;
 static _Thread_local Work *last_enqueued;
 
-static void allocate(const DeviceEvent *event, const Stack *stack)
+static void allocate(const DeviceEvent *event)
 {
     object_add(&(Object){.range = {event->memory.address, event->memory.size},
                          .kind = event->memory.kind,
                          .call = current_call(),
-                         .stack = stack},
+                         .stack = event_stack},
                event->memory.label, event->memory.host);
 }
 
-static void release(const DeviceEvent *event, const Stack *stack)
+static void release(const DeviceEvent *event)
 {
     Object *object = allocation_at(event->memory.address);
     if (calls_end_context()) {
         calls_report_leak(object);
     }
-    object_free(object, stack);
+    object_free(object, event_stack);
 }
 
 static void free_in_stream(const DeviceEvent *event)
@@ -69,6 +71,9 @@ static void follow_order(const DeviceEvent *event)
  */
 static void follow_value(const DeviceEvent *event)
 {
+    if (event->kind == EVENT_RELEASE) {
+        work_release(event->channel);
+    }
     Object *object = object_at(event->semaphore.address);
     if (!object || object->freed) {
         return;
@@ -96,80 +101,83 @@ static void follow_routine(const DeviceEvent *event)
     findings_note_routine(work->call);
 }
 
-static void follow(const DeviceEvent *event, const Stack *stack)
+static void enqueue(const DeviceEvent *event)
 {
-    switch (event->kind) {
-    case EVENT_ALLOCATE:
-        allocate(event, stack);
-        break;
-    case EVENT_FREE:
-        release(event, stack);
-        break;
-    case EVENT_STREAM_FREE:
-        free_in_stream(event);
-        break;
-    case EVENT_SHARE:
-        share(event);
-        break;
-    case EVENT_ENQUEUE:
-        work_unref(last_enqueued);
-        last_enqueued = work_ref(work_enqueue(event, current_call(), stack));
-        break;
-    case EVENT_ORDER:
-        follow_order(event);
-        break;
-    case EVENT_SUBMIT:
-        work_submit(event->channel);
-        break;
-    case EVENT_FETCH:
-        work_fetch(event->channel);
-        fetches++;
-        deadlock_note_progress();
-        break;
-    case EVENT_RELEASE:
-        work_release(event->channel);
-        follow_value(event);
-        break;
-    case EVENT_ACQUIRE:
-        follow_value(event);
-        break;
-    case EVENT_GRID_BEGIN:
-        launch_check_begin(event->grid.launch, work_in_channel(event->channel));
-        break;
-    case EVENT_GRID_END:
-        launch_check_end(event->grid.launch);
-        break;
-    case EVENT_COPY_BEGIN:
-        transfers_check_copy(work_in_channel(event->channel), event->copy);
-        break;
-    case EVENT_ROUTINE:
-        follow_routine(event);
-        break;
-    default:
-        break;
-    }
+    work_unref(last_enqueued);
+    last_enqueued = work_ref(work_enqueue(event, current_call(), event_stack));
 }
+
+static void submit(const DeviceEvent *event)
+{
+    work_submit(event->channel);
+}
+
+static void fetch(const DeviceEvent *event)
+{
+    work_fetch(event->channel);
+    fetches++;
+    deadlock_note_progress();
+}
+
+static void begin_grid(const DeviceEvent *event)
+{
+    launch_check_begin(event->grid.launch, work_in_channel(event->channel));
+}
+
+static void end_grid(const DeviceEvent *event)
+{
+    launch_check_end(event->grid.launch);
+}
+
+static void begin_copy(const DeviceEvent *event)
+{
+    transfers_check_copy(work_in_channel(event->channel), event->copy);
+}
+
+typedef enum {
+    NEEDS_NOTHING,
+    NEEDS_LOCK,
+    NEEDS_LOCK_AND_STACK,
+} Needs;
+
+static const struct {
+    void (*follow)(const DeviceEvent *event);
+    Needs needs;
+} followers[] = {
+    [EVENT_API_CALL] = {calls_enter, NEEDS_NOTHING},
+    [EVENT_API_RETURN] = {calls_return, NEEDS_NOTHING},
+    [EVENT_COPY_ASKED] = {calls_copy_asked, NEEDS_NOTHING},
+    [EVENT_FREE_ASKED] = {calls_free_asked, NEEDS_NOTHING},
+    [EVENT_ALLOCATE] = {allocate, NEEDS_LOCK_AND_STACK},
+    [EVENT_FREE] = {release, NEEDS_LOCK_AND_STACK},
+    [EVENT_ENQUEUE] = {enqueue, NEEDS_LOCK_AND_STACK},
+    [EVENT_STREAM_FREE] = {free_in_stream, NEEDS_LOCK},
+    [EVENT_SHARE] = {share, NEEDS_LOCK},
+    [EVENT_ORDER] = {follow_order, NEEDS_LOCK},
+    [EVENT_SUBMIT] = {submit, NEEDS_LOCK},
+    [EVENT_FETCH] = {fetch, NEEDS_LOCK},
+    [EVENT_ACQUIRE] = {follow_value, NEEDS_LOCK},
+    [EVENT_RELEASE] = {follow_value, NEEDS_LOCK},
+    [EVENT_GRID_BEGIN] = {begin_grid, NEEDS_LOCK},
+    [EVENT_GRID_END] = {end_grid, NEEDS_LOCK},
+    [EVENT_COPY_BEGIN] = {begin_copy, NEEDS_LOCK},
+    [EVENT_ROUTINE] = {follow_routine, NEEDS_LOCK},
+};
 
 static void observe(const DeviceEvent *event, G_GNUC_UNUSED void *data)
 {
-    static void (*const of_calls[])(const DeviceEvent *) = {
-        [EVENT_API_CALL] = calls_enter,
-        [EVENT_API_RETURN] = calls_return,
-        [EVENT_COPY_ASKED] = calls_copy_asked,
-        [EVENT_FREE_ASKED] = calls_free_asked,
-    };
     EventKind kind = event->kind;
-    if (!is_attached) {
+    if (!is_attached || kind >= G_N_ELEMENTS(followers) || !followers[kind].follow) {
         return;
     }
-    if (kind < G_N_ELEMENTS(of_calls) && of_calls[kind]) {
-        of_calls[kind](event);
+    if (followers[kind].needs == NEEDS_NOTHING) {
+        followers[kind].follow(event);
         return;
     }
-    bool needs_stack = kind == EVENT_ALLOCATE || kind == EVENT_FREE || kind == EVENT_ENQUEUE;
-    const Stack *stack = needs_stack ? stack_capture() : NULL;
+    event_stack = followers[kind].needs == NEEDS_LOCK_AND_STACK ? stack_capture() : NULL;
     check_lock();
-    follow(event, stack);
+    has_started = true;
+    followers[kind].follow(event);
     findings_send_counts();
     check_unlock();
 }
@@ -205,10 +213,10 @@ __attribute__((destructor)) static void end_process(void)
     }
 }
 
-/* A forked child cannot use the device, and the lock may have been held when it was made. */
+/* A child that is forked once the device has started cannot use it, and may find the lock held. */
 static void detach(void)
 {
-    is_attached = false;
+    is_attached &= !has_started;
 }
 
 bool check_attach(const json_t *options, G_GNUC_UNUSED const GpuDescription *gpu,

@@ -69,9 +69,7 @@ INLINE void meet_at_once(const Turn *turn, uint32_t lanes)
         if (mask & ~turn->warp->alive) {
             check_skipping(turn, lane);
         }
-        if (turn->site->orders_warp) {
-            sync_lanes(turn->own, alike | (mask & lanes));
-        }
+        (turn->site->orders_warp ? sync_lanes : sync_clocks)(turn->own, alike | (mask & lanes));
         whole &= (mask & alike) == UINT32_MAX;
         rest &= ~alike;
     }
@@ -113,9 +111,7 @@ void meetings_late_collective(WarpCheck *own, uint32_t lanes)
             orders |= turn.site->orders_warp;
         }
     }
-    if (orders) {
-        sync_lanes(own, lanes);
-    }
+    (orders ? sync_lanes : sync_clocks)(own, lanes);
     values_exchange(own, pcs, lanes);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/demangle.h"
 #include "check/flow.h"
+#include "check/plan_likeness.h"
 #include "check/plan_pointers.h"
 
 #include <string.h>
@@ -316,6 +317,7 @@ static Plan *plan_new(const Executable *executable)
         *site++ = site_of(&planner, inst, block);
         plan->has_meetings |= opcode_has(inst->op, TRAIT_BARRIER | TRAIT_COLLECTIVE);
     }
+    plan_likeness(program, plan->sites);
     plan_pointers(program, plan->sites);
     place_instructions(&planner);
     describe_registers_and_variables(&planner);

@@ -50,12 +50,21 @@ typedef enum {
     SCOPE_SYSTEM,
 } Scope;
 
+/* Among which threads a stored value is the same for any input, if it is the same in this run. */
+typedef enum {
+    ALIKE_NOWHERE,
+    ALIKE_IN_WARP,
+    ALIKE_IN_BLOCK,
+    ALIKE_IN_GRID,
+} Likeness;
+
 /* One instruction. */
 typedef struct {
     uint8_t role;
     uint8_t pointer_rule;
     uint8_t strength;
     uint8_t scope;
+    uint8_t likeness;
     uint8_t size; /* of an access */
     bool reads : 1;
     bool writes : 1;

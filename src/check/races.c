@@ -156,16 +156,28 @@ static uint32_t stamp_in(const Round *round, Plane plane, unsigned lane)
     return stamps ? stamps[round->cells[lane]] : 0;
 }
 
-/* Many threads may raise one volatile flag. Lanes of one instruction are compared directly. */
+/* Lanes of one instruction are compared directly, since neither has written yet. */
 static bool writes_same_value(const Round *round, unsigned lane, uint32_t stamp)
 {
     const Turn *turn = round->turn;
-    if (stamp >> STAMP_LANE_BITS == round->visit && turn->warp->active >> stamp % WARP_SIZE & 1 &&
-        warp_get(turn->warp, turn->step, 1, lane) ==
-            warp_get(turn->warp, turn->step, 1, stamp % WARP_SIZE)) {
-        return true;
+    unsigned other = stamp % WARP_SIZE;
+    bool same = stamp >> STAMP_LANE_BITS == round->visit && turn->warp->active >> other & 1;
+    for (unsigned s = 1; same && s < turn->step->inst.source_count; s++) {
+        same = !((warp_get(turn->warp, turn->step, s, lane) ^
+                  warp_get(turn->warp, turn->step, s, other)) &
+                 low_bits(type_bits(turn->step->inst.type)));
     }
-    return !access_changes_memory(turn, lane);
+    return same || !access_changes_memory(turn, lane);
+}
+
+/* As when all threads clear one counter. Values that are equal only by chance still race. */
+static bool store_alike(const Visit *a, const Visit *b)
+{
+    Likeness needed = a->block != b->block ? ALIKE_IN_GRID
+                      : a->warp != b->warp ? ALIKE_IN_BLOCK
+                                           : ALIKE_IN_WARP;
+    return a->work == b->work && site_of_visit(a)->likeness >= needed &&
+           site_of_visit(b)->likeness >= needed;
 }
 
 static void report_lanes(const Round *round, const uint32_t *stamps, uint32_t lanes)
@@ -197,13 +209,14 @@ static void judge(const Round *round, const uint32_t *stamps, uint32_t lanes)
         work_signalled(earlier->work, now->work);
         return;
     }
-    if (!conflict(earlier, now, true)) {
-        lanes = conflict(earlier, now, false) ? lanes : 0;
-        FOR_EACH_LANE_IN (lane, lanes) {
-            if (stamp_in(round, PLANE_STRONG_READ, lane) ||
-                writes_same_value(round, lane, stamps[lane])) {
-                lanes &= ~(1U << lane);
-            }
+    if (!conflict(earlier, now, false)) {
+        return;
+    }
+    bool of_volatiles = !conflict(earlier, now, true);
+    FOR_EACH_LANE_IN (lane, of_volatiles || store_alike(earlier, now) ? lanes : 0) {
+        if ((of_volatiles && stamp_in(round, PLANE_STRONG_READ, lane)) ||
+            writes_same_value(round, lane, stamps[lane])) {
+            lanes &= ~(1U << lane);
         }
     }
     if (lanes) {
@@ -381,85 +394,5 @@ VECTORISED void races_check(const Turn *turn, const Reach *reach)
             }
         }
         run_round(&round);
-    }
-}
-
-typedef struct {
-    Visit visit;
-    uint32_t stamp; /* 0 if it leaves none */
-    Object *object;
-    uint32_t judged; /* the visit that was met last, and whether it is ordered */
-    bool is_ordered;
-} Sweep;
-
-static bool precedes_sweep(Sweep *sweep, uint32_t stamp, uint64_t offset, bool may_conflict)
-{
-    uint32_t number = stamp >> STAMP_LANE_BITS;
-    if (!number || number == sweep->judged) {
-        return !number || sweep->is_ordered;
-    }
-    const Visit *visit = &visits[number];
-    Work *work = sweep->visit.work;
-    sweep->judged = number;
-    sweep->is_ordered = visit->work == work || work_precedes(visit->work, work);
-    if (sweep->is_ordered || !may_conflict) {
-        return sweep->is_ordered;
-    }
-    /* A copy may raise a flag that a kernel waits for, or look at one that a kernel raises. */
-    const Site *site = site_of_visit(visit);
-    if (site->observes && sweep->visit.pc == COPY_WRITES) {
-        return false;
-    }
-    const Object *object = sweep->object;
-    race_report(&(Race){{&sweep->visit, 0},
-                        {visit, stamp % WARP_SIZE},
-                        false,
-                        object,
-                        object->name,
-                        offset - object_offset(object, object->range.start)},
-                1);
-    return false;
-}
-
-static void sweep_page(Sweep *sweep, Page *page, uint64_t offset, uint64_t end)
-{
-    bool writes = sweep->visit.pc == COPY_WRITES;
-    uint64_t start = offset / PAGE_BYTES * PAGE_BYTES;
-    /* Nothing lies beyond the object's ends, so a cell may stick out there. */
-    bool from_first = offset == object_offset(sweep->object, sweep->object->range.start);
-    page_refine(page, __builtin_ctzll((from_first ? 0 : offset) | PAGE_BYTES |
-                                      (end - start == page->bytes ? 0 : end)));
-    size_t first = (offset - start) >> page->shift;
-    size_t last = (end - 1 - start) >> page->shift;
-    unsigned conflicting = writes ? UINT32_MAX : 1U << PLANE_WRITE | 3U << PLANE_STRONG_WRITE;
-    FOR_EACH_LANE_IN (plane, page->present & conflicting) {
-        sweep->judged = 0;
-        for (size_t cell = first; cell <= last; cell++) {
-            precedes_sweep(sweep, page->planes[plane][cell],
-                           MAX(offset, start + (cell << page->shift)), true);
-        }
-    }
-    for (size_t cell = first; sweep->stamp && cell <= last; cell++) {
-        Plane plane = writes ? PLANE_WRITE : PLANE_READ;
-        plane += !writes && page->planes[plane] &&
-                 !precedes_sweep(sweep, page->planes[plane][cell], 0, false);
-        (page->planes[plane] ? page->planes[plane] : page_add_plane(page, plane))[cell] =
-            sweep->stamp;
-    }
-}
-
-void races_check_range(Work *work, Object *object, Range range, bool writes, bool stays)
-{
-    if (!(wanted_kinds >> KIND_STREAM_RACE & 1)) {
-        return;
-    }
-    Sweep sweep = {{work, present_time, .pc = writes ? COPY_WRITES : COPY_READS}, .object = object};
-    sweep.stamp = stays ? visit_add(sweep.visit) << STAMP_LANE_BITS : 0;
-    uint64_t offset = object_offset(object, range.start);
-    for (uint64_t end = offset + range.size, stop; offset < end; offset = stop) {
-        stop = MIN(end, (offset | (PAGE_BYTES - 1)) + 1);
-        if (stays || object->shadow.pages[offset >> PAGE_SHIFT]) {
-            sweep_page(&sweep, shadow_page(&object->shadow, offset), offset, stop);
-        }
     }
 }

@@ -126,6 +126,11 @@ void sync_lanes(WarpCheck *own, uint32_t lanes)
     } else {
         pair_up(own, lanes, warp_tick(own));
     }
+    sync_clocks(own, lanes);
+}
+
+void sync_clocks(WarpCheck *own, uint32_t lanes)
+{
     if (own->lanes && own->lanes->differ) {
         Clock *pool[CLOCK_SORTS] = {0};
         gather(own, lanes, pool);

@@ -19,6 +19,9 @@ static inline uint64_t warp_tick(WarpCheck *own)
 void add_known(Clock **clock, const WarpCheck *own, unsigned lane);
 
 void sync_lanes(WarpCheck *own, uint32_t lanes);
+/* A shuffle or vote orders nothing among the lanes, but tells all of them of a flag that one saw.
+ */
+void sync_clocks(WarpCheck *own, uint32_t lanes);
 void sync_fence(const Turn *turn);
 void sync_arrive(WarpCheck *own, unsigned barrier);
 void sync_open(BlockCheck *block, unsigned barrier);

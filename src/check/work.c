@@ -217,11 +217,11 @@ bool work_precedes(const Work *earlier, const Work *later)
     if (is_or_precedes(earlier, later)) {
         return earlier != later;
     }
-    /* Between the two that signal, it is their threads' clocks that decide. */
+    /* Between two kernels that signal, it is their threads' clocks that decide. */
     for (const GList *link = signals.head; link; link = link->next) {
         const Signal *signal = link->data;
         if (is_or_precedes(earlier, signal->sender) && is_or_precedes(signal->receiver, later) &&
-            (earlier != signal->sender || later != signal->receiver)) {
+            (earlier != signal->sender || later != signal->receiver || !earlier->plan)) {
             return true;
         }
     }
