@@ -73,13 +73,18 @@ void cubin_close(Cubin *cubin)
     g_free(cubin);
 }
 
+static const char *section_name(const Cubin *cubin, Elf_Scn *section)
+{
+    GElf_Shdr header;
+    return gelf_getshdr(section, &header)
+               ? elf_strptr(cubin->elf, cubin->section_names, header.sh_name)
+               : NULL;
+}
+
 Elf_Scn *cubin_next_section(const Cubin *cubin, Elf_Scn *section, const char *name)
 {
     while ((section = elf_nextscn(cubin->elf, section))) {
-        GElf_Shdr header;
-        const char *found = gelf_getshdr(section, &header)
-                                ? elf_strptr(cubin->elf, cubin->section_names, header.sh_name)
-                                : NULL;
+        const char *found = section_name(cubin, section);
         if (found && g_str_has_prefix(found, name)) {
             const char *rest = found + strlen(name);
             if (!rest[0] || (rest[0] == '.' && g_ascii_isdigit(rest[1]))) {
@@ -123,7 +128,7 @@ static void share_out_notes(const Cubin *cubin, GArray *modules)
 }
 
 /* A section is named by a hash of its text, so linking equal texts puts them in one section. */
-static void append_texts(GArray *modules, CubinSection section)
+static void append_texts(GArray *modules, CubinSection section, const char *name)
 {
     static const char start[] = "\0.version";
     const char *end = section.bytes + section.size;
@@ -131,7 +136,8 @@ static void append_texts(GArray *modules, CubinSection section)
     for (const char *text = section.bytes, *next = first; text != end; text = next) {
         next = next ? memmem(next + 1, end - next - 1, start, sizeof start - 1) : NULL;
         next = next ? next : end;
-        g_array_append_val(modules, ((CubinModule){.text = {text, next - text}}));
+        g_array_append_val(modules, ((CubinModule){.text = {text, next - text}, .name = name}));
+        name = NULL;
     }
 }
 
@@ -140,7 +146,7 @@ GArray *cubin_modules(const Cubin *cubin)
     GArray *modules = g_array_new(FALSE, FALSE, sizeof(CubinModule));
     for (Elf_Scn *section = NULL;
          (section = cubin_next_section(cubin, section, ".nv_debug_ptx_txt"));) {
-        append_texts(modules, cubin_contents(section));
+        append_texts(modules, cubin_contents(section), section_name(cubin, section));
     }
     share_out_notes(cubin, modules);
     return modules;

@@ -19,10 +19,14 @@ typedef struct {
 typedef struct {
     CubinSection text; /* its lines end in NUL, and it has no comments or source positions */
     CubinSection note; /* the options given to ptxas, among other strings; may be empty */
+    const char *name;  /* of its section; NULL for a second copy there */
 } CubinModule;
 
 /* The CubinModules that -lineinfo or -G left inside: several after linking. */
 GArray *cubin_modules(const Cubin *cubin);
+
+/* The module's text with its source positions put back, on the lines where they were. */
+GString *cubin_module_text(const Cubin *cubin, const CubinModule *module);
 
 /* Up to the end of its last section or of their table. */
 size_t cubin_size(const Cubin *cubin);

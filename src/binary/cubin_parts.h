@@ -36,3 +36,26 @@ typedef struct {
 
 /* Takes the first record off a .nv.info section. False at its end. */
 bool info_next(CubinSection *rest, InfoRecord *record);
+
+#define PTX_LINE_TABLE ".nv_debug_line_sass"
+#define SOURCE_LINE_TABLE ".debug_line"
+
+/* One function's part of a line table. */
+typedef struct {
+    CubinSection table;
+    uint64_t start;
+    uint64_t symbol;
+} LineSequence;
+
+/* The code from `offset` up to the next row's comes from this line. */
+typedef struct {
+    uint64_t offset;
+    uint32_t line;
+    uint32_t file;   /* counted from 1, as is `caller` */
+    uint32_t caller; /* the row of the call that was inlined here, or 0 */
+} LineRow;
+
+/* These give as much as is not damaged. */
+GArray *line_sequences(const Cubin *cubin, const char *table);
+GArray *line_rows(const LineSequence *sequence);
+GPtrArray *line_files(const LineSequence *sequence);

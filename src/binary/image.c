@@ -128,7 +128,8 @@ static Search search_cubin(const void *bytes, size_t size, ImagePtx *ptx, GError
         const CubinModule *one = &g_array_index(found, CubinModule, i);
         bool no_fuse = options_forbid_fusing(one->note.bytes, one->note.size);
         ImagePtx module;
-        if (take_text(one->text.bytes, one->text.size, no_fuse, &module, error) == PTX_FAILED) {
+        g_autoptr(GString) text = cubin_module_text(cubin, one);
+        if (take_text(text->str, text->len, no_fuse, &module, error) == PTX_FAILED) {
             return PTX_FAILED;
         }
         g_array_append_val(modules, module);
@@ -160,7 +161,7 @@ static Search search_entry(const FatbinEntry *entry, ImagePtx *ptx, GError **err
 
 /*
  * Lower suits better. Within an architecture, portable code asks less of us than sm_90a does, and
- * a PTX entry has the source positions that a cubin's copy lacks.
+ * a PTX entry has source positions for the lines that left no SASS too.
  */
 static uint64_t rank(const FatbinEntry *entry, unsigned arch)
 {

@@ -62,6 +62,30 @@ static void test_chooses_ptx(void)
     }
 }
 
+/* The expected lines are those of kernels.cu. */
+static void test_source_positions(void)
+{
+    static const char *const cubins[] = {"lineinfo.fatbin", "unfused.cubin", "debug.cubin",
+                                         "linked.cubin"};
+    static const char *const patterns[] = {
+        "\\.loc 1 3 0\n(.+\n)*st\\.",          "\\.loc 1 11 0\n(.+\n)*ld\\.volatile",
+        "\\.loc 1 15 0\n(.+\n)*st\\.volatile", "\\.loc 1 21 0(, inlined_at 1 26 0)?\n(.+\n)*st\\.",
+        "\\.file 1 \"/.*/kernels\\.cu\"",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cubins); i++) {
+        size_t size;
+        g_autofree char *image = read_image(cubins[i], &size);
+        ImagePtx ptx;
+        g_assert_true(image_find_ptx(image, size, 89, &ptx, NULL));
+        g_autoptr(GBytes) bytes = ptx.text;
+        const char *text = g_bytes_get_data(bytes, NULL);
+        for (size_t p = 0; p < G_N_ELEMENTS(patterns); p++) {
+            g_assert_true(g_regex_match_simple(patterns[p], text, 0, 0));
+        }
+        g_assert_true(strstr(text, ", debug") || strstr(text, "inlined_at 1 26"));
+    }
+}
+
 static void test_text(void)
 {
     const char plain[] = "\n.target sm_75 // not for debugging\n.visible .entry heavy(";
@@ -176,6 +200,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/binary/chooses-ptx", test_chooses_ptx);
+    g_test_add_func("/binary/source-positions", test_source_positions);
     g_test_add_func("/binary/text", test_text);
     g_test_add_func("/binary/wrapper", test_wrapper);
     g_test_add_func("/binary/no-ptx-names-the-flag", test_no_ptx_names_the_flag);

@@ -15,3 +15,13 @@ extern "C" __global__ void heavy(volatile float *data)
         data[i] = held[39 - i];
     }
 }
+
+static __device__ void put(float *cell)
+{
+    *cell = 1;
+}
+
+extern "C" __global__ void caller(float *data)
+{
+    put(data + threadIdx.x);
+}
