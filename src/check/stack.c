@@ -80,18 +80,25 @@ static gpointer find_program(G_GNUC_UNUSED gpointer unused)
     return path;
 }
 
+/* Our libraries, such as libcublas, all lie in one folder. */
+static bool is_ours(const char *name)
+{
+    g_autofree char *ours = g_path_get_dirname(module_at((uintptr_t)stack_capture).name);
+    g_autofree char *folder = g_path_get_dirname(name);
+    return g_str_equal(folder, ours);
+}
+
 json_t *stack_to_json(const Stack *stack)
 {
     static GOnce program = G_ONCE_INIT;
     size_t size;
     const uintptr_t *frames = g_bytes_get_data(stack->frames, &size);
-    uintptr_t own_base = module_at((uintptr_t)stack_capture).base;
     json_t *list = json_array();
     for (size_t f = 0; f < size / sizeof *frames; f++) {
         ModuleSearch module = module_at(frames[f]);
         const char *name =
             module.name && !*module.name ? g_once(&program, find_program, NULL) : module.name;
-        if (name && module.base != own_base) {
+        if (name && !is_ours(name)) {
             g_autofree char *path = g_canonicalize_filename(name, NULL);
             json_array_append_new(list,
                                   json_pack("{s:o, s:I}", "module", json_user_text(path), "address",

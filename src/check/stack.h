@@ -5,7 +5,7 @@
 
 typedef struct Stack Stack;
 
-/* Needs no lock. It leaves out the frames of our own library. */
+/* Needs no lock. It leaves out the frames of our own libraries. */
 const Stack *stack_capture(void);
 
 /* Frames as {"module", "address"}, which the command turns into names and lines. */

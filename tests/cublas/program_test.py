@@ -11,9 +11,9 @@ PROGRAM = os.path.join(os.environ["GLASSGPU_BUILD"], "tests/cublas/cublas_stream
 
 
 class Program(unittest.TestCase):
-    def told(self, *command):
+    def told(self, *command, status=0):
         result = subprocess.run([GLASSGPU, *command], capture_output=True, text=True, timeout=120)
-        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertEqual(result.returncode, status, result.stderr)
         return result.stderr
 
     def test_order_and_graphs(self):
@@ -44,6 +44,14 @@ class Program(unittest.TestCase):
 
     def test_a_program_may_exit_while_routines_run(self):
         self.assertEqual(self.told("run", PROGRAM, "unfinished"), "")
+
+    def test_the_tools_say_that_it_is_not_modelled(self):
+        for tool in "check", "trace":
+            self.assertRegex(self.told(tool, PROGRAM, "fresh-output"), "(?i)cublas.* not modelled")
+
+    def test_check_blames_the_program_and_not_our_library(self):
+        told = self.told("check", PROGRAM, "refusals", status=1)
+        self.assertRegex(told, r"api-error: cublasStpttr .*\n  called in refusals ")
 
     def test_a_closed_library_that_has_no_runtime(self):
         source = '#include <dlfcn.h>\nint main(void) { return !dlopen("libcuda.so.1", RTLD_NOW); }'
