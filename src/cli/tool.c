@@ -27,7 +27,7 @@ static void poll_records(void *reader)
 
 static bool publish_request(Session *session, GError **error)
 {
-    g_autoptr(json_t) files = tool_reports_patterns(session->reports, error);
+    g_autoptr(json_t) files = session->run.files = tool_reports_patterns(session->reports, error);
     if (!files || !session->tool->prepare(&session->run, error)) {
         return false;
     }

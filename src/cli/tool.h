@@ -25,6 +25,7 @@ typedef struct {
 typedef struct {
     RunRequest request;
     json_t *options;    /* an object, which the tool's part in each process receives */
+    json_t *files;      /* has a member for each report that is asked for */
     const char *folder; /* for files that the processes must read; removed afterwards */
 } ToolRun;
 

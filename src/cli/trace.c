@@ -38,7 +38,6 @@ static struct {
     unsigned layers;
     guint64 depth;
     bool follows_warp, warp_seen;
-    bool text_started;
     uint64_t calls, control_calls, submissions, launches, copies, routines;
 } trace;
 
@@ -97,34 +96,25 @@ static bool prepare(ToolRun *run, GError **error)
         (trace.follows_warp && !read_warp(run->options, error))) {
         return false;
     }
+    /* A trace that goes to a file is not printed as well, unless an option asks for text. */
+    unsigned layers = trace.layers | (unsigned)trace.follows_warp << LAYER_WARP;
+    layers = layers || (json_object_size(run->files) && !given.depth) ? layers : ~0U;
+    trace_text_start(layers, trace.depth);
+    json_object_set_new(run->options, "words",
+                        json_boolean(layers || json_object_get(run->files, "html")));
     json_object_set_new(run->options, "walks", json_boolean(trace.depth == DEPTH_WORDS));
     g_autofree char *library = installed_path("lib/glassgpu/libglassgpu.so");
     g_setenv("NVTX_INJECTION64_PATH", library, TRUE);
     return true;
 }
 
-/* A trace that goes to a file is not printed as well, unless an option asks for text. */
-static void start_text(const json_t *first_record)
-{
-    bool to_file = json_object_size(json_object_get(first_record, "files"));
-    unsigned layers = trace.layers | (unsigned)trace.follows_warp << LAYER_WARP;
-    if (!layers && (!to_file || given.depth)) {
-        layers = ~0U;
-    }
-    trace_text_start(layers, trace.depth);
-    trace.text_started = true;
-}
-
 static void take(json_t *record)
 {
-    if (!trace.text_started) {
-        start_text(record);
-    }
     const char *type = json_get_text(record, "type");
     trace.calls += g_str_equal(type, "call");
     trace.control_calls += g_str_equal(type, "control") && !control_is_housekeeping(record);
     trace.submissions += g_str_equal(type, "submit");
-    trace.launches += g_str_equal(type, "submit") && json_object_get(record, "kernel");
+    trace.launches += g_str_equal(type, "submit") && json_object_get(record, "launch");
     trace.copies += g_str_equal(type, "copy");
     trace.routines += g_str_equal(type, "routine");
     trace.warp_seen |= g_str_equal(type, "warp");
@@ -133,10 +123,10 @@ static void take(json_t *record)
 
 static int finish(void)
 {
-    if (!trace.text_started) {
+    trace_text_finish();
+    if (!trace.calls) {
         return 0;
     }
-    trace_text_finish();
     tell_user("%" PRIu64 " API call%s made %" PRIu64 " ioctl%s to set up, and rang %" PRIu64
               " doorbell%s for %" PRIu64 " launch%s and %" PRIu64 " cop%s",
               trace.calls, plural(trace.calls), trace.control_calls, plural(trace.control_calls),

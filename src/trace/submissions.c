@@ -50,7 +50,7 @@ static GMutex lock; /* guards all of these */
 static GHashTable *groups;
 static Channel *channels[MAX_CHANNELS];
 static uint64_t work_count, launch_count;
-static bool walks_wanted;
+static bool words_wanted, walks_wanted;
 
 static void kernel_free(void *kernel)
 {
@@ -64,9 +64,10 @@ static void group_free(void *group)
     g_free(group);
 }
 
-void submissions_start(bool with_walks)
+void submissions_start(const json_t *options)
 {
-    walks_wanted = with_walks;
+    words_wanted = json_get_flag(options, "words");
+    walks_wanted = json_get_flag(options, "walks");
     /* A closed group stays until another takes its address, since its channels still report. */
     groups = g_hash_table_new_full(NULL, NULL, NULL, group_free);
 }
@@ -196,16 +197,19 @@ void note_submit(const DeviceEvent *event)
     if (work.hidden) {
         return;
     }
-    json_t *record = json_pack("{s:I, s:i, s:i, s:o, s:o}", "work", (json_int_t)work.number,
-                               "channel", event->channel, "put", event->segment.index, "entry",
-                               words_to_json(event->segment.entry.words, 2), "words",
-                               words_to_json(words, count));
-    add_walk(record, channel->group->memory, gp_entry_address(event->segment.entry),
-             "the pushbuffer");
+    json_t *record = json_pack("{s:I, s:i, s:i}", "work", (json_int_t)work.number, "channel",
+                               event->channel, "put", event->segment.index);
+    AddressSpace *memory = channel->group->memory;
+    if (words_wanted) {
+        json_object_set_new(record, "entry", words_to_json(event->segment.entry.words, 2));
+        json_object_set_new(record, "words", words_to_json(words, count));
+        add_walk(record, memory, gp_entry_address(event->segment.entry), "the pushbuffer");
+    }
     if (work.kernel) {
-        json_object_set_new(record, "kernel", json_string_nocheck(work.kernel->name));
         json_object_set_new(record, "launch", json_integer((json_int_t)work.launch));
-        add_bank0(record, channel->group->memory, qmd, ir_program_info(work.kernel->program));
+    }
+    if (work.kernel && words_wanted) {
+        add_bank0(record, memory, qmd, ir_program_info(work.kernel->program));
     }
     send_host_record("submit", record);
 }
@@ -238,12 +242,10 @@ static json_t *on_semaphore(Channel *channel, const DeviceEvent *event)
 
 static json_t *on_grid_begin(Channel *channel, const DeviceEvent *event)
 {
-    Launch *launch = event->grid.launch;
+    const Launch *launch = event->grid.launch;
     json_decref(channel->ranges);
     channel->ranges = json_array();
     channel->range_count = channel->blocks_started = 0;
-    warp_watch_begin(launch, event->grid.qmd, channel->current.kernel->program,
-                     channel->current.launch, channel->current.number);
     return json_pack("{s:s, s:I, s:i, s:I, s:[iii], s:[iii]}", "kernel",
                      channel->current.kernel->name, "launch", (json_int_t)channel->current.launch,
                      "device", channel->group->device, "blocks", (json_int_t)event->grid.end,
@@ -256,7 +258,7 @@ static json_t *on_blocks(Channel *channel, const DeviceEvent *event)
 {
     static unsigned workers_seen;
     static _Thread_local unsigned worker;
-    if (event->grid.end == event->grid.first) {
+    if (!words_wanted || event->grid.end == event->grid.first) {
         return NULL;
     }
     worker = worker ? worker : ++workers_seen;
@@ -271,6 +273,9 @@ static json_t *on_blocks(Channel *channel, const DeviceEvent *event)
 static json_t *on_grid_end(Channel *channel, const DeviceEvent *event)
 {
     warp_watch_end(event->grid.launch);
+    if (!words_wanted) {
+        return json_object();
+    }
     return json_pack("{s:I, s:I, s:I, s:o}", "blocks", (json_int_t)event->grid.end, "started",
                      (json_int_t)channel->blocks_started, "range_count",
                      (json_int_t)channel->range_count, "ranges", g_steal_pointer(&channel->ranges));
@@ -330,5 +335,9 @@ void note_device_event(const DeviceEvent *event)
     g_mutex_unlock(&lock);
     if (record) {
         send_work_record(rows[event->kind].type, event, &work, record);
+    }
+    if (event->kind == EVENT_GRID_BEGIN) {
+        warp_watch_begin(event->grid.launch, event->grid.qmd, work.kernel->program, work.launch,
+                         work.number);
     }
 }

@@ -76,12 +76,17 @@ static void end_repeats(void)
     g_clear_pointer(&text.last_heading, g_free);
 }
 
+/* What happens outside the API shares a heading with the like of it just before. */
 static void print_heading(Call *call)
 {
+    call->heading_printed = true;
+    if (!call->real && g_strcmp0(call->heading, text.last_heading) == 0) {
+        return;
+    }
     end_repeats();
+    text.last_heading = call->real ? NULL : g_strdup(call->heading);
     g_string_append_printf(text.output, "%s%s%s%s\n", text.bold ? "\033[1m" : "", call->heading,
                            text.bold ? "\033[0m" : "", call->continued ? ", continued" : "");
-    call->heading_printed = true;
 }
 
 /* A loop that polls makes one line. */

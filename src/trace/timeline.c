@@ -292,13 +292,15 @@ static void on_range_end(Timeline *timeline, const json_t *record)
 
 static void on_submit(Timeline *timeline, const json_t *record)
 {
-    const char *name = json_object_get(record, "kernel") ? "launch" : "semaphores";
+    const char *name = json_object_get(record, "launch") ? "launch" : "semaphores";
     Slice *slice =
         slice_new(record, "channel", json_get_number(record, "thread"), json_string(name),
                   json_pack("{s:o, s:o*}", "GP_PUT", member(record, "put"), "launch",
                             member(record, "launch")));
     slice->flow = ++timeline->flows;
-    write_flow(timeline, 's', *slice, slice->start);
+    /* Perfetto ties an arrow to the latest slice that has begun, which must be the call. */
+    const Slice *call = g_hash_table_lookup(timeline->open[SLICE_CALL], record_key(record, "thread"));
+    write_flow(timeline, 's', *slice, call ? call->start + 1 : slice->start);
     g_hash_table_insert(timeline->waiting, record_key(record, "work"), slice);
 }
 

@@ -99,6 +99,9 @@ static void note_memory(const DeviceEvent *event)
 
 static void note_wait(const DeviceEvent *event)
 {
+    if (!event->semaphore.payload) {
+        return; /* on a channel that never had work */
+    }
     send_host_record(event->kind == EVENT_WAIT ? "wait" : "wait_end",
                      json_pack("{s:I, s:I}", "address", (json_int_t)event->semaphore.address,
                                "payload", (json_int_t)event->semaphore.payload));
@@ -149,7 +152,7 @@ bool trace_is_attached(void)
 bool trace_attach(const json_t *options, const GpuDescription *gpu,
                   G_GNUC_UNUSED Settings *settings, G_GNUC_UNUSED GError **error)
 {
-    submissions_start(json_is_true(json_object_get(options, "walks")));
+    submissions_start(options);
     warp_watch_start(options, gpu);
     observer_add(observe, NULL);
     attached = true;

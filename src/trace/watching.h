@@ -12,7 +12,7 @@ void send_host_record(const char *type, json_t *record);
 bool trace_is_attached(void);
 
 /* Contexts, channels and their work (submissions.c). */
-void submissions_start(bool with_walks);
+void submissions_start(const json_t *options);
 void note_control_call(const DeviceEvent *event);
 void note_submit(const DeviceEvent *event);
 void note_device_event(const DeviceEvent *event);
