@@ -12,5 +12,7 @@ glassgpu_component(check USES check_kinds exec hw report LIBRARIES cuda_headers
   shadow.c sources.c stack.c stepper.c sync.c threads.c transfers.c values.c visits.c work.c)
 
 # In the command.
+glassgpu_embed(page check_page_script report_page.js)
+glassgpu_embed(page check_page_style report_page.css)
 glassgpu_component(check_report USES check_kinds report LIBRARIES PkgConfig::DW
-  SOURCES report.c report_sarif.c report_text.c suppressions.c symbols.c)
+  SOURCES ${page} report.c report_page.c report_sarif.c report_text.c suppressions.c symbols.c)

@@ -13,3 +13,4 @@ json_t *check_report_new(json_t *records);
 
 void check_report_print(json_t *report, FILE *stream);
 json_t *check_report_to_sarif(json_t *report);
+bool check_write_page(const char *path, json_t *records, GError **error);

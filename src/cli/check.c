@@ -88,6 +88,7 @@ int command_check(int argc, char **argv)
     };
     static const ReportFormat formats[] = {
         {"json", "Write the findings as JSON", .write = write_json},
+        {"html", "Write a page that shows the findings in their source", .write = check_write_page},
         {"sarif", "Write the findings as SARIF, for code review", .write = write_sarif},
         {NULL},
     };

@@ -44,3 +44,9 @@ bool page_write(const char *path, const Page *page, GError **error)
     g_string_append(html, "</html>\n");
     return file_write(path, html->str, html->len, error);
 }
+
+char *page_title(const char *what, const json_t *process)
+{
+    g_autofree char *program = g_path_get_basename(json_get_text(process, "program"));
+    return process ? g_strdup_printf("%s of %s", what, program) : g_strdup(what);
+}

@@ -12,3 +12,6 @@ typedef struct {
 } Page;
 
 bool page_write(const char *path, const Page *page, GError **error);
+
+/* "Trace of vadd", from a tool's first record, which may be NULL. */
+char *page_title(const char *what, const json_t *process);

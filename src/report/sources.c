@@ -40,3 +40,15 @@ const char *source_line(const char *path, uint32_t line)
 {
     return json_string_value(json_array_get(source_lines(path), (size_t)line - 1));
 }
+
+void sources_quote(json_t *sources, const char *path, uint32_t first, uint32_t last)
+{
+    json_t *lines = source_lines(path);
+    if (lines && !json_object_get(sources, path)) {
+        json_object_set_new(sources, path, json_object());
+    }
+    for (size_t line = MAX(first, 1); line <= MIN(last, json_array_size(lines)); line++) {
+        g_autofree char *number = g_strdup_printf("%zu", line);
+        json_object_set(json_object_get(sources, path), number, json_array_get(lines, line - 1));
+    }
+}

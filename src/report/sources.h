@@ -8,3 +8,6 @@ json_t *source_lines(const char *path);
 
 /* `line` counts from 1. NULL if there is no such line. */
 const char *source_line(const char *path, uint32_t line);
+
+/* Adds the lines from `first` to `last` to `sources`, which is {path: {number: text}}. */
+void sources_quote(json_t *sources, const char *path, uint32_t first, uint32_t last);

@@ -299,7 +299,8 @@ static void on_submit(Timeline *timeline, const json_t *record)
                             member(record, "launch")));
     slice->flow = ++timeline->flows;
     /* Perfetto ties an arrow to the latest slice that has begun, which must be the call. */
-    const Slice *call = g_hash_table_lookup(timeline->open[SLICE_CALL], record_key(record, "thread"));
+    const Slice *call =
+        g_hash_table_lookup(timeline->open[SLICE_CALL], record_key(record, "thread"));
     write_flow(timeline, 's', *slice, call ? call->start + 1 : slice->start);
     g_hash_table_insert(timeline->waiting, record_key(record, "work"), slice);
 }

@@ -17,7 +17,7 @@ enum {
 
 typedef struct {
     char *path;
-    char *program;
+    json_t *first_process;
     json_t *records; /* each with its "steps" */
     json_t *warp;    /* or NULL */
     json_int_t warp_process;
@@ -99,8 +99,7 @@ void trace_page_take(void *data, json_t *record)
     TracePage *page = data;
     const char *type = json_get_text(record, "type");
     if (g_str_equal(type, "process")) {
-        page->program =
-            page->program ? page->program : g_path_get_basename(json_get_text(record, "program"));
+        page->first_process = page->first_process ? page->first_process : json_incref(record);
     } else if (g_str_equal(type, "warp") || g_str_equal(type, "step")) {
         take_warp_record(page, record, g_str_equal(type, "warp"));
     } else if (page->steps >= MOST_STEPS || page->words >= MOST_WORDS) {
@@ -123,8 +122,8 @@ bool trace_page_close(void *data, GError **error)
 {
     g_autofree TracePage *page = data;
     g_autofree char *path = page->path;
-    g_autofree char *program = page->program;
-    g_autofree char *title = g_strdup_printf("Trace of %s", program ? program : "no CUDA program");
+    g_autoptr(json_t) process = page->first_process;
+    g_autofree char *title = page_title("Trace", process);
     g_autoptr(json_t) content =
         json_pack("{s:o, s:o?, s:b, s:I, s:I}", "records", page->records, "warp", page->warp, "cut",
                   page->steps >= MOST_STEPS || page->words >= MOST_WORDS, "callsLeftOut",

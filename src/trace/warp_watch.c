@@ -137,12 +137,12 @@ static void end_row(void)
 static void begin_row(const WarpEvent *event)
 {
     const Origin *origin = ir_origin(watch.program, &event->step->inst);
-    const char *file = origin->source.file;
+    SourceLine source = origin->own.file ? origin->own : origin->source;
     watch.origin = event->step->inst.origin;
     watch.type = TYPE_NONE;
     watch.row = json_pack("{s:o, s:o*, s:i, s:I, s:[]}", "ptx", statement_text(origin), "file",
-                          file ? json_user_text(file) : NULL, "line", origin->source.line, "mask",
-                          (json_int_t)event->lanes, "values");
+                          source.file ? json_user_text(source.file) : NULL, "line", source.line,
+                          "mask", (json_int_t)event->lanes, "values");
 }
 
 static void add_value(const char *name, const char *type, uint32_t lanes, const uint64_t *bits)

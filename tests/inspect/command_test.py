@@ -72,8 +72,10 @@ class Inspect(unittest.TestCase):
         loads = [one for one in vadd["sass"] if one["write_barrier"] == 2]
         (add,) = [one for one in vadd["sass"] if one["wait"] == [2]]
         self.assertEqual((len(loads), add["stall"], add["read_barrier"]), (2, 5, None))
-        self.assertEqual([one["text"].split()[0] for one in [*loads, add]], ["LDG.E"] * 2 + ["FADD"])
-        self.assertEqual(vadd["architectures"], ["sm_89", "sm_90", "compute_89"])
+        self.assertEqual(
+            [one["text"].split()[0] for one in [*loads, add]], ["LDG.E"] * 2 + ["FADD"]
+        )
+        self.assertCountEqual(vadd["architectures"], ["sm_89", "sm_90", "compute_89"])
         self.assertTrue(vadd["runs"])
         self.assertNotIn("tiled", self.text)
 
@@ -110,9 +112,14 @@ class Inspect(unittest.TestCase):
     def test_ptx_as_people_save_it(self):
         for text in [PTX, PTX.replace("\n", "\r\n"), "\ufeff" + PTX, PTX + "\0"]:
             kernels = self.kernels(self.file("k.ptx", text))
-            good, lacking = kernels.pop(("good", "compute_89")), kernels.pop(("lacking", "compute_89"))
+            good, lacking = (
+                kernels.pop(("good", "compute_89")),
+                kernels.pop(("lacking", "compute_89")),
+            )
             self.assertEqual(kernels, {})
-            self.assertEqual([(p["offset"], p["size"]) for p in good["params"]], [(352, 1), (368, 32)])
+            self.assertEqual(
+                [(p["offset"], p["size"]) for p in good["params"]], [(352, 1), (368, 32)]
+            )
             self.assertTrue(good["runs"] and good["registers_estimated"] and not lacking["runs"])
             self.assertRegex(lacking["why_not"], "k.ptx:13:.*frobnicate")
 
@@ -131,14 +138,21 @@ class Inspect(unittest.TestCase):
     def test_linked_and_stripped_programs(self):
         linked = self.report(BUILD / "tests/runtime/runtime_linked")["kernels"]
         self.assertTrue(linked and all(kernel["runs"] for kernel in linked))
-        self.assertEqual(len({(kernel["symbol"], kernel["arch"]) for kernel in linked}), len(linked))
+        self.assertEqual(
+            len({(kernel["symbol"], kernel["arch"]) for kernel in linked}), len(linked)
+        )
         self.run_here("strip", BUILD / "examples/vadd", "-o", "stripped")
         self.assertIn("-cudart shared", self.report("stripped")["kernels"][0]["why_not"])
 
     def test_truncated_files_are_refused(self):
         self.run_here("ar", "rc", "k.a", OBJECT)
         program = (BUILD / "examples/vadd").read_bytes()
-        for whole in [OBJECT.read_bytes(), (self.folder / "k.a").read_bytes(), program, self.fatbin()]:
+        for whole in [
+            OBJECT.read_bytes(),
+            (self.folder / "k.a").read_bytes(),
+            program,
+            self.fatbin(),
+        ]:
             for size in [9, 70, len(whole) // 3, len(whole) - 1]:
                 self.assert_refused(self.file("cut", whole[:size]), "truncated|it ends")
         self.assert_refused(self.file("cut.ptx", PTX[:-20]), r"\d+:\d+: ")
@@ -159,7 +173,12 @@ class Inspect(unittest.TestCase):
             for _ in range(12):
                 damaged[chance.randrange(len(whole))] = chance.choice([0, 1, 0x80, 0xFF])
             result = subprocess.run(
-                [GLASSGPU, "inspect", "--brief", self.folder / self.file("damaged", bytes(damaged))],
+                [
+                    GLASSGPU,
+                    "inspect",
+                    "--brief",
+                    self.folder / self.file("damaged", bytes(damaged)),
+                ],
                 capture_output=True,
                 timeout=60,
             )

@@ -101,7 +101,9 @@ class Text(Case):
         self.assertIn("has waited for {} to reach {}".format(*value), calls["cudaStreamWaitEvent"])
         self.assertIn("fills 128 bytes", calls["cudaMemsetAsync"])
         self.assert_in_order(text, "1.5 as a float", "grid 2 x 3 x 1", "starts launch 2: scale(")
-        self.assertEqual(calls["cudaStreamQuery returns cudaErrorNotReady"], "  and 49 more times\n")
+        self.assertEqual(
+            calls["cudaStreamQuery returns cudaErrorNotReady"], "  and 49 more times\n"
+        )
         self.assertRegex(text, r"__cudaLaunchKernel \[process \d+, thread \d+\]")
 
     def test_a_slow_kernel_does_not_hold_the_text_back_for_ever(self):
@@ -196,11 +198,15 @@ class Perfetto(Case):
         self.assertEqual(timeline.around(launch), ['outer "range"', "wide é", "__cudaLaunchKernel"])
         self.assertEqual(timeline.tracks[launch["tid"]], "conductor")
         others = [e["ph"] + " " + e["name"] for e in timeline.events if e["cat"] == "nvtx"]
-        self.assertEqual(others[2:], ["b registered", "e registered", "b loose", "e loose", "i moment"])
+        self.assertEqual(
+            others[2:], ["b registered", "e registered", "b loose", "e loose", "i moment"]
+        )
 
     def assert_cut_off(self):
         (kernel,) = Timeline(self.report).slices("kernel")
-        self.assertEqual((kernel["name"], kernel["args"]["unfinished"]), ("spin(int volatile*)", True))
+        self.assertEqual(
+            (kernel["name"], kernel["args"]["unfinished"]), ("spin(int volatile*)", True)
+        )
 
     def test_a_crash_leaves_whole_reports(self):
         page = self.folder / "trace.html"
