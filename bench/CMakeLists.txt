@@ -18,3 +18,8 @@ target_link_libraries(bench_threaded_c PRIVATE bench_harness -fopenmp)
 set_target_properties(bench_threaded_c PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_executable(plain_vadd EXCLUDE_FROM_ALL harness/plain_vadd.c)
+
+# The programs of run_profile.py, which builds them.
+foreach(program bandwidth calibration sgemm)
+  glassgpu_cuda_program(published_${program} ARCH 80 NOT_FOR_TESTS SOURCES published/${program}.cu)
+endforeach()

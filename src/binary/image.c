@@ -284,20 +284,23 @@ GBytes *image_copy(const void *image, size_t size, unsigned arch, GError **error
     return g_string_free_to_bytes(bundle);
 }
 
-static unsigned registers_in_cubin(const void *bytes, size_t size, const char *kernel)
+static unsigned registers_in_cubin(const void *bytes, size_t size, const char *kernel,
+                                   unsigned *cubin_target)
 {
     g_autoptr(Cubin) cubin = cubin_open(bytes, size, NULL);
+    *cubin_target = cubin ? cubin_arch(cubin) : 0;
     return cubin ? cubin_kernel_registers(cubin, kernel) : 0;
 }
 
-unsigned image_kernel_registers(const void *image, size_t size, unsigned arch, const char *kernel)
+static unsigned nearest_registers(const void *image, size_t size, unsigned arch, const char *kernel,
+                                  unsigned *cubin_target)
 {
     const Wrapper *wrapper = as_wrapper(image, size);
     if (wrapper && wrapper->fatbin) {
         image = wrapper->fatbin;
     }
     if (has_magic(image, size, ELFMAG)) {
-        return registers_in_cubin(image, size, kernel);
+        return registers_in_cubin(image, size, kernel, cubin_target);
     }
     if (!has_magic(image, size, FATBIN_MAGIC)) {
         return 0;
@@ -308,9 +311,21 @@ unsigned image_kernel_registers(const void *image, size_t size, unsigned arch, c
         if (entry->kind == FATBIN_CUBIN) {
             g_autoptr(GBytes) cubin = fatbin_entry_contents(entry, NULL);
             return cubin ? registers_in_cubin(g_bytes_get_data(cubin, NULL),
-                                              g_bytes_get_size(cubin), kernel)
+                                              g_bytes_get_size(cubin), kernel, cubin_target)
                          : 0;
         }
     }
     return 0;
+}
+
+unsigned image_kernel_registers(const void *image, size_t size, unsigned arch, const char *kernel)
+{
+    return nearest_registers(image, size, arch, kernel, &(unsigned){0});
+}
+
+unsigned image_runnable_registers(const void *image, size_t size, unsigned arch, const char *kernel)
+{
+    unsigned target = 0;
+    unsigned registers = nearest_registers(image, size, arch, kernel, &target);
+    return target / 10 == arch / 10 && target <= arch ? registers : 0;
 }

@@ -25,3 +25,6 @@ GBytes *image_copy(const void *image, size_t size, unsigned arch, GError **error
 
 /* The registers a thread that ptxas gave `kernel` in the cubin nearest to `arch`; 0 with none. */
 unsigned image_kernel_registers(const void *image, size_t size, unsigned arch, const char *kernel);
+/* The same, but only from a cubin that a card of that architecture would run. */
+unsigned image_runnable_registers(const void *image, size_t size, unsigned arch,
+                                  const char *kernel);

@@ -10,6 +10,7 @@ add_executable(glassgpu
   inspect.c
   main.c
   npu.c
+  profile.c
   program.c
   run.c
   run_request.c
@@ -26,6 +27,7 @@ target_link_libraries(glassgpu PRIVATE
   gg_hw
   gg_inspect
   gg_npu
+  gg_profile_report
   gg_report
   gg_tiny
   gg_trace_report

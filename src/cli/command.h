@@ -16,6 +16,7 @@ int command_run(int argc, char **argv);
 int command_trace(int argc, char **argv);
 int command_inspect(int argc, char **argv);
 int command_check(int argc, char **argv);
+int command_profile(int argc, char **argv);
 int command_gpus(int argc, char **argv);
 int command_dma(int argc, char **argv);
 int command_npu(int argc, char **argv);

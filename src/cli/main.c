@@ -12,6 +12,7 @@ typedef struct {
 static const Command commands[] = {
     {"run", "run a CUDA program on a GPU in software", command_run},
     {"check", "run it and report its bad accesses, races and misuses", command_check},
+    {"profile", "run it, and say how each launch would run on a real GPU", command_profile},
     {"trace", "run it, and show each call's way through driver and device", command_trace},
     {"inspect", "show the kernels in a program, library, fatbin, cubin, PTX or .cu file",
      command_inspect},

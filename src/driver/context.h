@@ -30,7 +30,6 @@ struct Context {
     _Atomic size_t limits[LIMIT_COUNT];
     uint64_t malloc_heap;
     unsigned only_shown; /* a bit for each device that is mapped without peer access */
-    _Atomic uint64_t launches;
 
     GMutex notice_lock;
     NoticeRing *notices;

@@ -7,6 +7,9 @@
 
 #include <string.h>
 
+/* Of all contexts, so that a grid's id tells tools the order of the launches. */
+static _Atomic uint64_t launch_count;
+
 static uint32_t block_threads(const LaunchRequest *request)
 {
     return request->block[0] * request->block[1] * request->block[2];
@@ -60,7 +63,7 @@ static void write_bank0(uint32_t *bank, const Stream *stream, const KernelInfo *
     }
     put_wide(bank, BANK0_SHARED_WINDOW_UPPER, BANK0_SHARED_WINDOW_LOWER, SHARED_WINDOW);
     put_wide(bank, BANK0_LOCAL_WINDOW_UPPER, BANK0_LOCAL_WINDOW_LOWER, LOCAL_WINDOW);
-    put_wide(bank, BANK0_GRID_ID_UPPER, BANK0_GRID_ID_LOWER, ++stream->context->launches);
+    put_wide(bank, BANK0_GRID_ID_UPPER, BANK0_GRID_ID_LOWER, ++launch_count);
     if (request->cooperative) {
         put_wide(bank, BANK0_ENVREG1, BANK0_ENVREG2, channel_grid_workspace(stream->channel));
     }

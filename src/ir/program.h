@@ -60,7 +60,6 @@ typedef struct {
     SourceLine ptx;
     SourceLine source;
     SourceLine outermost; /* the line that `source` was inlined into, if it was */
-    uint32_t literal;     /* its first operand, if that is a number: hints leave nothing else */
     SourceLine own;       /* the innermost of the inlined lines that is not in a library's header */
     uint32_t variable;    /* one more than the index of the variable whose address it takes */
 } Origin;

@@ -1,6 +1,7 @@
 #include "kmd/tools.h"
 
 #include "check/check.h"
+#include "profile/profile.h"
 #include "report/records.h"
 #include "trace/tracer.h"
 
@@ -13,6 +14,7 @@ static const struct {
     Attach *attach;
 } tools[] = {
     {"check", check_attach},
+    {"profile", profile_attach},
     {"trace", trace_attach},
     {NULL, NULL},
 };

@@ -11,7 +11,7 @@ json_t *json_report_new(void)
 
 bool json_report_write(const char *path, const json_t *report, GError **error)
 {
-    g_autofree char *text = json_dumps(report, JSON_INDENT(2));
+    g_autofree char *text = json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
     if (!text) {
         return fail(error, ERROR_NO_MEMORY, "%s: no memory for the report", path);
     }

@@ -1,0 +1,5 @@
+# The first works in the program's processes, and the second in the command.
+glassgpu_component(profile
+  SOURCES advice.c lines.c metrics.c profile.c registers.c sampler.c units.c warmth.c
+  USES binary report timing)
+glassgpu_component(profile_report SOURCES baseline.c files.c text.c USES report LIBRARIES m)
