@@ -117,9 +117,6 @@ void set_origin(Lowering *lowering, const Statement *statement)
         .ptx = {g_string_chunk_insert_const(strings, instance->node->function->unit->name),
                 statement->pos.line},
         .source = source_line(lowering, instance, &statement->source),
-        .literal = statement->operand_count && statement->operands[0].kind == EXPR_INTEGER
-                       ? statement->operands[0].bits
-                       : 0,
         .variable = describe_local(lowering, statement),
     };
     follow_calls(lowering, &origin);
