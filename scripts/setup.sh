@@ -17,6 +17,10 @@ packages=(
 )
 if $lint; then
     packages+=(clang-format-LLVM clang-tidy-LLVM shellcheck python3-dev gdb libopenmpi-dev openmpi-bin)
+    # For the tests of the pages, which are skipped without it. Ubuntu has it only as a snap.
+    if grep -qsx ID=debian /etc/os-release; then
+        packages+=(chromium)
+    fi
 fi
 
 installed() {
