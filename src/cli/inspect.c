@@ -24,8 +24,8 @@ static bool parse_options(int *argc, char ***argv, Request *request, GError **er
     const GOptionEntry entries[] = {
         {"kernel", 0, 0, G_OPTION_ARG_FILENAME, &request->kernel,
          "Show only kernels of this name; * and ? match as in a shell", "PATTERN"},
-        {"brief", 0, 0, G_OPTION_ARG_NONE, &request->brief, "Leave PTX and SASS out of the text",
-         NULL},
+        {"brief", 0, 0, G_OPTION_ARG_NONE, &request->brief,
+         "Print no PTX or SASS, and run no nvdisasm", NULL},
         {"block", 0, 0, G_OPTION_ARG_FILENAME, &request->block,
          "The threads of a block, for the occupancy (default: 256)", "N"},
         {"gpu", 0, 0, G_OPTION_ARG_FILENAME, &request->gpu,
@@ -165,7 +165,7 @@ int command_inspect(int argc, char **argv)
         tell_user("%s; see `glassgpu inspect --help`", error->message);
         return EXIT_REFUSED;
     }
-    g_autofree char *nvdisasm = request.brief && !request.json ? NULL : toolkit_program("nvdisasm");
+    g_autofree char *nvdisasm = request.brief ? NULL : toolkit_program("nvdisasm");
     request.options.nvdisasm = nvdisasm;
     bool done =
         gpu_description_load(request.gpu ? request.gpu : settings_default().gpu,

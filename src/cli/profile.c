@@ -54,6 +54,7 @@ static const GOptionEntry entries[] = {
 
 static const ReportFormat formats[] = {
     {"json", "Write the report as JSON", .write = profile_write_json},
+    {"html", "Write the report as a page, with charts", .write = profile_write_page},
     {"csv", "Write the metrics as a table, a launch to a row", .write = profile_write_csv},
     {0},
 };

@@ -9,6 +9,7 @@
 
 static struct {
     char *layers, *depth, *warp, *block, *launch;
+    gboolean timing;
 } given;
 
 static const GOptionEntry entries[] = {
@@ -24,6 +25,9 @@ static const GOptionEntry entries[] = {
      "X[,Y[,Z]]"},
     {"launch", 0, 0, G_OPTION_ARG_FILENAME, &given.launch,
      "The warp's launch, counted from 1 among those that --kernel selects (default: 1)", "N"},
+    {"timing", 0, 0, G_OPTION_ARG_NONE, &given.timing,
+     "Add the cycle in which the timing model issues each instruction, and the stalls before it",
+     NULL},
     {0},
 };
 
@@ -37,7 +41,7 @@ static const ReportFormat formats[] = {
 static struct {
     unsigned layers;
     guint64 depth;
-    bool follows_warp, warp_seen;
+    bool follows_warp, warp_seen, rows_seen, cycles_seen;
     uint64_t calls, control_calls, submissions, launches, copies, routines;
 } trace;
 
@@ -81,6 +85,7 @@ static bool read_warp(json_t *options, GError **error)
         !read_number("launch", given.launch, 1, INT64_MAX, &launch, error)) {
         return false;
     }
+    json_object_set_new(options, "timing", json_boolean(given.timing));
     json_object_update_new(options, json_pack("{s:i, s:[iii], s:I}", "warp", (int)warp, "block",
                                               (int)block[0], (int)block[1], (int)block[2], "launch",
                                               (json_int_t)launch));
@@ -90,7 +95,7 @@ static bool read_warp(json_t *options, GError **error)
 static bool prepare(ToolRun *run, GError **error)
 {
     trace.depth = DEPTH_STEPS;
-    trace.follows_warp = given.warp || given.block || given.launch;
+    trace.follows_warp = given.warp || given.block || given.launch || given.timing;
     if (!read_number("depth", given.depth, DEPTH_STEPS, DEPTH_WORDS, &trace.depth, error) ||
         (given.layers && !read_layers(given.layers, error)) ||
         (trace.follows_warp && !read_warp(run->options, error))) {
@@ -118,6 +123,8 @@ static void take(json_t *record)
     trace.copies += g_str_equal(type, "copy");
     trace.routines += g_str_equal(type, "routine");
     trace.warp_seen |= g_str_equal(type, "warp");
+    trace.rows_seen |= g_str_equal(type, "step");
+    trace.cycles_seen |= json_object_get(record, "cycle") != NULL;
     trace_text_take(record);
 }
 
@@ -135,6 +142,9 @@ static int finish(void)
     if (trace.routines) {
         tell_user("%" PRIu64 " cuBLAS call%s ran as host code, which is not modelled",
                   trace.routines, plural(trace.routines));
+    }
+    if (given.timing && trace.rows_seen && !trace.cycles_seen) {
+        tell_user("the warp was not timed, since its block failed or it ran for too long");
     }
     if (trace.follows_warp && !trace.warp_seen) {
         tell_user("no warp was followed, since no process started launch %s",

@@ -2,4 +2,7 @@
 glassgpu_component(profile
   SOURCES advice.c lines.c metrics.c profile.c registers.c sampler.c units.c warmth.c
   USES binary report timing)
-glassgpu_component(profile_report SOURCES baseline.c files.c text.c USES report LIBRARIES m)
+glassgpu_embed(page profile_page_script profile_page.js)
+glassgpu_embed(page profile_page_style profile_page.css)
+glassgpu_component(profile_report
+  SOURCES ${page} profile_page.c baseline.c files.c text.c USES report LIBRARIES m)

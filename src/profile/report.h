@@ -26,6 +26,9 @@ json_t *profile_launches(json_t *records);
 bool profile_write_json(const char *path, json_t *records, GError **error);
 bool profile_write_csv(const char *path, json_t *records, GError **error);
 
+/* profile_page.c */
+bool profile_write_page(const char *path, json_t *records, GError **error);
+
 /* baseline.c. Returns an object with an array of launches for each kernel of a saved report. */
 json_t *baseline_read(const char *path, GError **error);
 /* Appends what differs from the kernel's launch of that number. */

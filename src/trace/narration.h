@@ -49,4 +49,6 @@ bool control_is_housekeeping(const json_t *record);
  */
 char *warp_values_text(const json_t *step, bool every_lane);
 char *warp_lane_text(const json_t *value, size_t index);
+/* "long_scoreboard 480, wait 3". */
+char *warp_stalls_text(const json_t *step);
 char *warp_heading(const json_t *record);

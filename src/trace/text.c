@@ -229,7 +229,16 @@ static void add_warp_row(Part *part, const json_t *record)
     g_autofree char *row =
         g_strdup_printf("%08" PRIx64 "  %-36s  %s", json_get_number(record, "mask"),
                         json_get_text(record, "ptx"), values);
-    add_text(part, "      %s\n", g_strchomp(row));
+    g_autofree char *stalls = warp_stalls_text(record);
+    if (*stalls) {
+        add_text(part, "%15sstalls: %s\n", "", stalls);
+    }
+    if (json_object_get(record, "cycle")) {
+        add_text(part, "  cycle %6" PRIu64 " %s\n", json_get_number(record, "cycle"),
+                 g_strchomp(row));
+    } else {
+        add_text(part, "%*s%s\n", json_get_flag(record, "timed") ? 15 : 6, "", g_strchomp(row));
+    }
 }
 
 static void take_device_record(const json_t *record, const char *type)

@@ -88,6 +88,8 @@ static void take_warp_record(TracePage *page, json_t *record, bool first)
     g_autofree char *summary = warp_values_text(record, false);
     const char *source =
         source_line(json_get_text(record, "file"), json_get_number(record, "line"));
+    g_autofree char *stalls = warp_stalls_text(record);
+    json_object_set_new(row, "stalled", json_string(stalls));
     json_object_set_new(row, "summary", json_string(summary));
     json_object_set_new(row, "source", json_string(source ? source : ""));
     json_object_set_new(row, "values", lanes_of(record));

@@ -9,8 +9,8 @@
 #include "hw/description.h"
 #include "report/json.h"
 
-/* Options: "words", for what a timeline does without; "walks"; and "warp", "block" and "launch" to
- * follow a warp. */
+/* Options: "words", for what a timeline does without; "walks"; and "warp", "block", "launch" and
+ * "timing" to follow a warp. */
 bool trace_attach(const json_t *options, const GpuDescription *gpu, Settings *settings,
                   GError **error);
 

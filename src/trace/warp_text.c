@@ -132,6 +132,19 @@ char *warp_values_text(const json_t *step, bool every_lane)
     return g_string_free(text, FALSE);
 }
 
+char *warp_stalls_text(const json_t *step)
+{
+    GString *text = g_string_new(NULL);
+    const char *reason;
+    json_t *cycles;
+    json_object_foreach(json_object_get(step, "stalls"), reason, cycles)
+    {
+        g_string_append_printf(text, "%s%s %lld", text->len ? ", " : "", reason,
+                               json_integer_value(cycles));
+    }
+    return g_string_free(text, FALSE);
+}
+
 char *warp_heading(const json_t *record)
 {
     unsigned warp = json_get_number(record, "warp");

@@ -1,13 +1,21 @@
 /* Follows one warp, and sends a record for each statement of PTX that it carries out. */
 #include "exec/hooks.h"
+#include "hw/compute.h"
 #include "ptx/ptx.h"
 #include "report/plain.h"
+#include "trace/warp_timing.h"
 #include "trace/watching.h"
 
 #include <string.h>
 
+enum {
+    MOST_ROWS_TIMED = 30000, /* they wait in memory for the block's end */
+};
+
 static struct {
     bool asked;
+    bool timed;
+    const GpuDescription *gpu;
     uint64_t launch;
     uint32_t block[3];
     uint32_t warp;
@@ -24,6 +32,9 @@ typedef struct {
     uint64_t next_block;
     GPtrArray *texts; /* of the kernel's module, its own first; each an array of lines */
 
+    WarpTiming *timing; /* or NULL */
+    json_t *held;       /* the rows that wait for their cycles */
+
     json_t *row; /* of the statement at hand, which may take several steps */
     uint32_t origin;
     uint32_t pc;
@@ -33,14 +44,19 @@ typedef struct {
 /* Only one launch of a process has the number. */
 static Watch watch;
 
-void warp_watch_start(const json_t *options, G_GNUC_UNUSED const GpuDescription *gpu)
+void warp_watch_start(const json_t *options, const GpuDescription *gpu)
 {
     int *block = (int *)request.block;
     json_int_t launch;
     request.asked = json_unpack((json_t *)options, "{s:i, s:[iii], s:I}", "warp", &request.warp,
                                 "block", &block[0], &block[1], &block[2], "launch", &launch) == 0;
     request.launch = request.asked ? launch : 0;
+    request.timed = json_get_flag(options, "timing");
+    request.gpu = gpu;
     request.modules = g_ptr_array_new();
+    if (request.timed) {
+        warp_timing_prepare();
+    }
 }
 
 void warp_watch_note_module(const DeviceEvent *event)
@@ -129,9 +145,39 @@ static void send_warp_record(const char *type, json_t *record)
 
 static void end_row(void)
 {
-    if (watch.row) {
+    if (watch.row && watch.timing) {
+        json_array_append_new(watch.held, g_steal_pointer(&watch.row));
+    } else if (watch.row) {
         send_warp_record("step", g_steal_pointer(&watch.row));
     }
+}
+
+static void end_timing(void)
+{
+    end_row();
+    g_clear_pointer(&watch.timing, warp_timing_free);
+    for (size_t i = 0; i < json_array_size(watch.held); i++) {
+        json_t *row = json_incref(json_array_get(watch.held, i));
+        json_object_set_new(row, "timed", json_true());
+        send_warp_record("step", row);
+    }
+    g_clear_pointer(&watch.held, json_decref);
+}
+
+static void block_started(G_GNUC_UNUSED void *context, const Block *block)
+{
+    if (watch.timing) {
+        warp_timing_block_started(watch.timing, block);
+    }
+}
+
+/* A block that faults, or that is still running, has no trace that the model could replay. */
+static void block_ended(G_GNUC_UNUSED void *context, const Block *block)
+{
+    if (watch.timing && block->ending == BLOCK_DONE) {
+        warp_timing_block_ended(watch.timing, block);
+    }
+    end_timing();
 }
 
 static void begin_row(const WarpEvent *event)
@@ -182,6 +228,12 @@ static void add_register(const WarpEvent *event, unsigned index, Type type)
 static void before_step(G_GNUC_UNUSED void *context, const WarpEvent *event)
 {
     const Inst *inst = &event->step->inst;
+    if (json_array_size(watch.held) >= MOST_ROWS_TIMED) {
+        end_timing();
+    }
+    if (watch.timing) {
+        warp_timing_before(watch.timing, event);
+    }
     if (event->warp->index != request.warp || is_scaffolding(inst)) {
         return;
     }
@@ -191,6 +243,9 @@ static void before_step(G_GNUC_UNUSED void *context, const WarpEvent *event)
     watch.pc = event->step->pc;
     if (!watch.row) {
         begin_row(event);
+    }
+    if (watch.timing) {
+        warp_timing_tie(watch.timing, event->step->pc, watch.row);
     }
     if (event->addresses && !(inst->flags & FLAG_SYNTHETIC)) {
         uint64_t addresses[WARP_SIZE];
@@ -248,7 +303,7 @@ static BlockChoice choose_block(G_GNUC_UNUSED void *context, uint64_t *number)
                                     : CHOICE_REST;
 }
 
-void warp_watch_begin(Launch *launch, G_GNUC_UNUSED const uint32_t *qmd, const IrProgram *program,
+void warp_watch_begin(Launch *launch, const uint32_t *qmd, const IrProgram *program,
                       uint64_t number, uint64_t work)
 {
     if (!request.asked || number != request.launch) {
@@ -260,7 +315,11 @@ void warp_watch_begin(Launch *launch, G_GNUC_UNUSED const uint32_t *qmd, const I
     bool exists = block[0] < grid[0] && block[1] < grid[1] && block[2] < grid[2] &&
                   request.warp * WARP_SIZE < threads;
     watch = (Watch){
-        .hooks = {.before = before_step, .after = after_step, .choose_block = choose_block},
+        .hooks = {.before = before_step,
+                  .after = after_step,
+                  .block_started = block_started,
+                  .block_ended = block_ended,
+                  .choose_block = choose_block},
         .launch = launch,
         .program = program,
         .work = work,
@@ -270,13 +329,18 @@ void warp_watch_begin(Launch *launch, G_GNUC_UNUSED const uint32_t *qmd, const I
     send_warp_record("warp", json_pack("{s:b, s:i, s:[iii], s:[iii], s:i}", "exists", exists,
                                        "warp", request.warp, "block", block[0], block[1], block[2],
                                        "grid", grid[0], grid[1], grid[2], "threads", threads));
+    if (exists && request.timed) {
+        watch.timing = warp_timing_new(program, request.gpu, field_get(qmd, QMD_REGISTER_COUNT_V),
+                                       request.warp);
+        watch.held = json_array();
+    }
     launch->hooks = exists ? &watch.hooks : NULL;
 }
 
 void warp_watch_end(const Launch *launch)
 {
     if (launch == watch.launch) {
-        end_row();
+        end_timing();
         watch.launch = NULL;
     }
 }

@@ -46,14 +46,15 @@ class Inspect(unittest.TestCase):
     def run_here(self, *command):
         return subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=120)
 
-    def report(self, *arguments):
+    def report(self, *arguments, brief=True):
+        arguments = ["--brief"] * brief + list(arguments)
         result = self.run_here(GLASSGPU, "inspect", "--json", "out.json", *arguments)
         self.assertEqual(result.returncode, 0, result.stderr)
         self.text = result.stdout
         return json.loads((self.folder / "out.json").read_text())
 
-    def kernels(self, *arguments):
-        found = self.report(*arguments)["kernels"]
+    def kernels(self, *arguments, brief=True):
+        found = self.report(*arguments, brief=brief)["kernels"]
         return {(kernel["name"].split("(")[0], kernel["arch"]): kernel for kernel in found}
 
     def assert_refused(self, name, words):
@@ -63,11 +64,11 @@ class Inspect(unittest.TestCase):
         self.assertFalse((self.folder / "refused.json").exists())
 
     def fatbin(self):
-        (place,) = self.report("--brief", OBJECT)["fatbins"]
+        (place,) = self.report(OBJECT)["fatbins"]
         return OBJECT.read_bytes()[place["offset"] :][: place["size"]]
 
     def test_the_vector_add(self):
-        vadd = self.kernels("--kernel", "vadd", OBJECT)["vadd", "sm_89"]
+        vadd = self.kernels("--kernel", "vadd", OBJECT, brief=False)["vadd", "sm_89"]
         self.assertEqual([p["offset"] for p in vadd["params"]], [0x160, 0x168, 0x170, 0x178])
         loads = [one for one in vadd["sass"] if one["write_barrier"] == 2]
         (add,) = [one for one in vadd["sass"] if one["wait"] == [2]]

@@ -13,6 +13,7 @@ from pathlib import Path
 GLASSGPU = os.environ["GLASSGPU"]
 PROGRAM = Path(os.environ["GLASSGPU_BUILD"]) / "tests/pages/pages_hostile"
 SOURCE = Path(__file__).with_name("hostile.cu").read_text().splitlines()
+RACING = [line for line in SOURCE if "threadIdx.x]" in line]
 KERNEL = "void gather<script>(float*, float const*, int)"
 CHROMIUM = shutil.which("chromium")
 
@@ -61,13 +62,13 @@ class Pages(unittest.TestCase):
         if program.name == "<script>":
             self.assertEqual(seen["title"], f"{tool.title()} of <script>")
             self.assertIn(KERNEL, seen["text"])
-            self.assertIn(SOURCE[7].strip(), seen["text"])
+            self.assertIn(RACING[0].strip(), seen["text"])
         return seen
 
     def test_trace(self):
         seen = self.look(
             "trace",
-            ["--warp", "1"],
+            ["--warp", "1", "--timing"],
             """
             seen.opening = texts("#caption b")[0];
             const words = all("#pushbuffer .words .word");
@@ -92,6 +93,7 @@ class Pages(unittest.TestCase):
         self.assertEqual(seen["cursors"][:2], ["PUT 0 GET 0", "PUT 1 GET 0"])
         self.assertEqual((len(seen["cursors"]), seen["cursors"][-1]), (5, "PUT 2 GET 2"))
         self.assertEqual(seen["blocks"], 128)
+        self.assertRegex(seen["text"], r"\d+\tlong_scoreboard \d+")
         self.assertIn("[31]\xa063", seen["lanes"])
 
     def test_check(self):
@@ -106,7 +108,7 @@ class Pages(unittest.TestCase):
             dark=True,
         )
         self.assertIn("2 findings", seen["text"])
-        self.assertEqual((seen["kinds"], seen["marked"]), (["shared-race"], SOURCE[7:9]))
+        self.assertEqual((seen["kinds"], seen["marked"]), (["shared-race"], RACING))
 
     def test_profile(self):
         seen = self.look(
@@ -126,7 +128,7 @@ class Pages(unittest.TestCase):
         # Each of 16,384 threads reads a sector of its own, and writes 4 bytes beside its neighbour's.
         self.assertLessEqual({"524 kB", "65.5 kB"}, set(seen["memory"]))
         self.assertGreater(seen["issues"], 10)
-        self.assertTrue(any("8× the sectors" in row and SOURCE[7] in row for row in seen["shaded"]))
+        self.assertTrue(any("8× the sectors" in row and RACING[0] in row for row in seen["shaded"]))
 
     def test_a_program_without_cuda(self):
         for tool, words in [

@@ -153,6 +153,17 @@ class OneWarp(Case):
         mirrored = ", ".join(str(1200 + ((31 - lane) ^ 1)) for lane in range(32))
         self.assertRegex(text, rf"bar.sync 0\n(.*\n)+.* ld.shared.* - 4\*lane.* = {{{mirrored}}}")
 
+    def test_the_add_waits_for_both_loads(self):
+        text = self.trace("--timing", "--block", "2", "--warp", "1", VADD).stderr
+        loads = [int(cycle) for cycle in re.findall(r"cycle +(\d+) \w+  ld.global", text)]
+        stalled, add = re.search(
+            r"long_scoreboard (\d+)\n  cycle +(\d+) \w+  add.f32", text
+        ).groups()
+        self.assertEqual(len(loads), 2)
+        self.assertGreater(int(stalled), 200)
+        self.assertAlmostEqual(int(add) - max(loads), int(stalled), delta=10)
+        self.assertIn("not timed", self.trace("--timing", SCENES, "fault", status=3).stderr)
+
     def test_a_faulting_load_has_no_result(self):
         text = self.trace("--warp", "0", SCENES, "fault", status=3).stderr
         self.assertRegex(text, r"ld.global.f32 .*  global \[4\*lane\]\n(?! )")

@@ -18,6 +18,7 @@ PATH = f"{BUILD}/bin:{BUILD}/cuda/bin:{os.environ['PATH']}:/usr/local/cuda/bin"
 def steady(text):
     text = re.sub(r"0x[0-9a-f]{12,}", "ADDRESS", text)
     text = re.sub(r"PDE([0-2])\[\d+\]", r"PDE\1[INDEX]", text)
+    text = re.sub(r"[\d.]+ \w+ of PTX", "some PTX", text)  # it holds the source's path
     return re.sub(r"in \d+ ranges?", "in ranges", text)
 
 
