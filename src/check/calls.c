@@ -66,6 +66,13 @@ static void report_error(const DeviceEvent *event, const Stack *stack)
     findings_send_counts();
 }
 
+/* These ask whether a function or a context exists. NVRTC does so, and goes on without. */
+static bool is_question(const char *name, int error)
+{
+    return g_str_has_prefix(name, "cuGetProcAddress") || g_str_equal(name, "cuGetExportTable") ||
+           (g_str_has_prefix(name, "cuCtxGetDevice") && error == cudaErrorDeviceUninitialized);
+}
+
 void calls_return(const DeviceEvent *event)
 {
     const char *name = event->api.name;
@@ -75,9 +82,8 @@ void calls_return(const DeviceEvent *event)
         call.is_explained) {
         return;
     }
-    /* These repeat an earlier error, or ask whether a function exists. */
-    if ((g_str_has_suffix(name, "LastError") && !is_sticky(error)) ||
-        g_str_has_prefix(name, "cuGetProcAddress")) {
+    bool repeats_an_error = g_str_has_suffix(name, "LastError") && !is_sticky(error);
+    if (repeats_an_error || is_question(name, error)) {
         return;
     }
     const Stack *stack = stack_capture();
