@@ -2,15 +2,26 @@
 
 #include <fnmatch.h>
 #include <glib.h>
+#include <string.h>
 
 /* libstdc++ has it, but declares it only for C++. */
 char *__cxa_demangle(const char *name, char *buffer, size_t *length, int *status);
+
+/* Numba's are hashes of a hundred letters. */
+static char *drop_abi_tags(char *name)
+{
+    char *tag = name;
+    for (const char *end; (tag = strstr(tag, "[abi:")) && (end = strchr(tag, ']'));) {
+        memmove(tag, end + 1, strlen(end));
+    }
+    return name;
+}
 
 char *demangle(const char *name)
 {
     /* Without the prefix, a kernel named "f" would read as the type "float". */
     char *readable = g_str_has_prefix(name, "_Z") ? __cxa_demangle(name, NULL, NULL, NULL) : NULL;
-    return readable ? readable : g_strdup(name);
+    return readable ? drop_abi_tags(readable) : g_strdup(name);
 }
 
 char *demangle_bare(const char *name)
