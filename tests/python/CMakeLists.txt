@@ -7,7 +7,8 @@ set(cache ${PROJECT_BINARY_DIR}/cache)
 set(environment
   CUDA_HOME=${GLASSGPU_CUDA_ROOT} CUDA_PATH=${GLASSGPU_CUDA_ROOT}
   LD_LIBRARY_PATH=${GLASSGPU_CUDA_ROOT}/lib:${GLASSGPU_CUDA_ROOT}/lib64
-  XDG_CACHE_HOME=${cache} CUPY_CACHE_DIR=${cache}/cupy TRITON_CACHE_DIR=${cache}/triton)
+  XDG_CACHE_HOME=${cache} CUPY_CACHE_DIR=${cache}/cupy TRITON_CACHE_DIR=${cache}/triton
+  PYTHONDONTWRITEBYTECODE=)
 
 # A correct program draws no message.
 foreach(client cuda_core cupy numba tinygrad triton)
@@ -16,3 +17,7 @@ foreach(client cuda_core cupy numba tinygrad triton)
   set_tests_properties(python/${client} PROPERTIES TIMEOUT 600 FIXTURES_REQUIRED python-clients
                        FAIL_REGULAR_EXPRESSION "glassgpu: " ENVIRONMENT "${environment}")
 endforeach()
+
+add_test(NAME python/tools COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools_test.py)
+set_tests_properties(python/tools PROPERTIES TIMEOUT 900 FIXTURES_REQUIRED python-clients
+                     ENVIRONMENT "${environment};GLASSGPU_BUILD=${PROJECT_BINARY_DIR}")
