@@ -12,7 +12,7 @@ static char *drop_abi_tags(char *name)
 {
     char *tag = name;
     for (const char *end; (tag = strstr(tag, "[abi:")) && (end = strchr(tag, ']'));) {
-        memmove(tag, end + 1, strlen(end));
+        memmove(tag, end + 1, strlen(end + 1) + 1);
     }
     return name;
 }
