@@ -48,6 +48,9 @@ class Program(unittest.TestCase):
     def test_the_tools_say_that_it_is_not_modelled(self):
         for tool in "check", "trace":
             self.assertRegex(self.told(tool, PROGRAM, "fresh-output"), "(?i)cublas.* not modelled")
+        self.assertIn(
+            "cublasSgemm_v2 ran on the host", self.told("profile", PROGRAM, "fresh-output")
+        )
 
     def test_check_blames_the_program_and_not_our_library(self):
         told = self.told("check", PROGRAM, "refusals", status=1)

@@ -48,7 +48,7 @@ class User(unittest.TestCase):
     def assert_tests_run(self):
         said = self.do("ctest", "--test-dir", "build", "-V")
         self.assert_ran_on_the_jit(said)
-        self.assertIn("100% tests passed, 0 tests failed out of 3", said)
+        self.assertRegex(said, "100% tests passed.* out of 3")
         said = self.do("ctest", "--test-dir", "build/more", "-V")
         self.assertRegex(said, r"GPU 0: NVIDIA H100.*\n\d: <a;b><><\$\{c\} \]==\]>")
         self.assertIn("GPU 0: NVIDIA GeForce RTX 4090", said)
