@@ -18,7 +18,7 @@ SIZES = {
     "transpose": (256, 1024),
     "histogram": (1 << 17, 1 << 21),
     "nbody": (384, 1024),
-    "mandelbrot": (96, 512),
+    "mandelbrot": (192, 512),
     "grey": (256, 1024),
     "stencil": (256, 1024),
     "matmul": (80, 176),

@@ -20,7 +20,7 @@ const char *current_call(void)
 
 void calls_enter(const DeviceEvent *event)
 {
-    call.name = event->api.name;
+    call.name = event->api.name + strspn(event->api.name, "_");
     call.is_explained = false;
     call.freed_address = 0;
     deadlock_note_call(1, false);
@@ -58,10 +58,10 @@ static void report_error(const DeviceEvent *event, const Stack *stack)
                    .subject = is_sticky(error) ? NULL : stack};
     json_t *finding = finding_begin(&cause, 1);
     if (finding) {
-        json_object_set_new(finding, "call", json_string(event->api.name));
+        json_object_set_new(finding, "call", json_string(current_call()));
         finding_add_stack(finding, "called", stack);
         g_autofree char *reason = explain_free(finding);
-        finding_send(finding, "%s returns %s%s", event->api.name, event->api.error, reason);
+        finding_send(finding, "%s returns %s%s", current_call(), event->api.error, reason);
     }
     findings_send_counts();
 }

@@ -15,6 +15,7 @@ typedef struct {
     uint32_t occupied;
     uint32_t unordered;
     uint32_t at[DISTANCES];
+    uint32_t only_visit; /* that all lanes meet; or 0 */
 } Found;
 
 /* One cell for each lane. An access that is larger than the cells takes several rounds. */
@@ -25,12 +26,17 @@ typedef struct {
     uint32_t cells[WARP_SIZE];
     uint32_t stamps[WARP_SIZE]; /* the lanes' own */
     unsigned planes;            /* that any lane's page has */
-    bool ascending;             /* so no two lanes share a cell */
+    bool consecutive;           /* in one page, so that no two lanes share a cell */
 } Round;
 
 static uint64_t serial_of(const Visit *visit)
 {
     return visit->work->first_block + visit->block;
+}
+
+static unsigned distance_between(const Visit *a, const Visit *b)
+{
+    return a->work != b->work ? 3 : a->block != b->block ? 2 : a->warp != b->warp;
 }
 
 static uint32_t current_visit(const Turn *turn)
@@ -231,7 +237,7 @@ INLINE void gather(const Round *round, Plane plane, uint32_t *restrict stamps)
         FOR_EACH_LANE (lane) {
             stamps[lane] = stamp_in(round, plane, lane);
         }
-    } else if (round->ascending && round->cells[WARP_SIZE - 1] - round->cells[0] == WARP_SIZE - 1) {
+    } else if (round->consecutive) {
         memcpy(stamps, &page->planes[plane][round->cells[0]], WARP_SIZE * sizeof *stamps);
     } else {
         const uint32_t *cells = page->planes[plane];
@@ -257,12 +263,17 @@ INLINE void scatter(Round *round, Plane plane, const uint32_t *stamps, uint32_t 
         return;
     }
     uint32_t *cells = page->planes[plane] ? page->planes[plane] : page_add_plane(page, plane);
-    if (round->ascending && round->cells[WARP_SIZE - 1] - round->cells[0] == WARP_SIZE - 1) {
+    if (round->consecutive) {
         words_commit(&cells[round->cells[0]], stamps, lanes);
-        return;
-    }
-    FOR_EACH_LANE_IN (lane, lanes) {
-        cells[round->cells[lane]] = stamps[lane];
+    } else if (lanes == UINT32_MAX) {
+#pragma GCC unroll 32
+        FOR_EACH_LANE (lane) {
+            cells[round->cells[lane]] = stamps[lane];
+        }
+    } else {
+        FOR_EACH_LANE_IN (lane, lanes) {
+            cells[round->cells[lane]] = stamps[lane];
+        }
     }
 }
 
@@ -280,13 +291,14 @@ INLINE void examine(const Round *round, const uint32_t *stamps, uint32_t lanes, 
         if (unordered && may_conflict) {
             judge(round, stamps, unordered);
         }
+        found->only_visit = same == round->reach->lanes ? number : 0;
         lanes &= ~same;
     }
 }
 
 INLINE void search(const Round *round, Plane plane, bool may_conflict, Found *found)
 {
-    found->occupied = found->unordered = 0;
+    found->occupied = found->unordered = found->only_visit = 0;
     memset(found->at, 0, sizeof found->at);
     if (round->planes >> plane & 1) {
         gather(round, plane, found->stamps);
@@ -299,7 +311,7 @@ INLINE void search(const Round *round, Plane plane, bool may_conflict, Found *fo
 INLINE uint32_t stamp(Round *round, Plane plane, uint32_t lanes)
 {
     scatter(round, plane, round->stamps, lanes);
-    if (round->ascending || !(lanes & (lanes - 1))) {
+    if (round->consecutive || !(lanes & (lanes - 1))) {
         return 0;
     }
     uint32_t winners[WARP_SIZE];
@@ -319,7 +331,10 @@ INLINE void stamp_pair(Round *round, Plane plane, const Found *pair)
 {
     uint32_t lanes = round->reach->lanes;
     uint32_t equally_far = 0;
-    for (int distance = 0; distance < DISTANCES; distance++) {
+    unsigned apart = pair[0].only_visit && pair[1].only_visit
+                         ? distance_between(&visits[pair[0].only_visit], &visits[pair[1].only_visit])
+                         : 0;
+    for (unsigned distance = apart + 1; distance < DISTANCES; distance++) {
         equally_far |= pair[0].at[distance] & pair[1].at[distance];
     }
     uint32_t losers = stamp(round, plane, lanes & ~pair[0].unordered);
@@ -335,6 +350,12 @@ INLINE void run_round(Round *round)
                                : (site->writes ? PLANE_WRITE : PLANE_READ);
     unsigned writing = 1U << PLANE_WRITE | 3U << PLANE_STRONG_WRITE;
     unsigned conflicting = site->writes ? UINT32_MAX : writing;
+    BlockCheck *block = round->turn->own->block;
+    if (round->reach->space == SPACE_SHARED && site->writes) {
+        block->shared_written_at = site->async ? UINT64_MAX : MAX(block->shared_written_at, present_time);
+    } else if (round->reach->space == SPACE_SHARED && block->shared_written_at < block->floor) {
+        conflicting = 0;
+    }
     unsigned searched = (conflicting & round->planes) | (own == PLANE_WRITE ? 0 : 3U << own);
     /* A write makes the accesses before it moot; so does a read of a flag, those that set it. */
     unsigned cleared = own == PLANE_WRITE ? ~1U : site->observes ? 3U << PLANE_STRONG_WRITE : 0;
@@ -377,11 +398,6 @@ VECTORISED void races_check(const Turn *turn, const Reach *reach)
     FOR_EACH_LANE (lane) {
         round.stamps[lane] = round.visit << STAMP_LANE_BITS | lane;
     }
-    bool descends = false;
-    for (unsigned lane = 1; lane < WARP_SIZE; lane++) {
-        descends |= reach->offsets[lane] <= reach->offsets[lane - 1];
-    }
-    round.ascending = !descends;
     for (unsigned part = 0; part < turn->site->size; part += 1U << shift) {
         if (reach->page) {
             FOR_EACH_LANE (lane) {
@@ -393,6 +409,7 @@ VECTORISED void races_check(const Turn *turn, const Reach *reach)
                     (reach->offsets[lane] % PAGE_BYTES + part) >> reach->pages[lane]->shift;
             }
         }
+        round.consecutive = reach->page && !LANES_WHERE(round.cells[each] != round.cells[0] + each);
         run_round(&round);
     }
 }

@@ -54,14 +54,26 @@ typedef struct {
     json_t *frames;
     const char *module;
     const char *kernel; /* its bare name, for the host's function of the same name; or NULL */
+    const char *stub;   /* the latest that was passed over; its name holds its kernel's */
     bool is_complete;
 } Listing;
+
+static bool stands_for_kernel(const Listing *listing, const char *function)
+{
+    const char *scope = strrchr(function, ':');
+    g_autofree char *mangled =
+        g_strdup_printf("%zu%s", strlen(scope ? scope + 1 : function), scope ? scope + 1 : function);
+    return !json_array_size(listing->frames) && (g_strcmp0(function, listing->kernel) == 0 ||
+                                                 (listing->stub && strstr(listing->stub, mangled)));
+}
 
 static void add_frame(Listing *listing, Frame frame)
 {
     g_autofree char *function = demangle_bare(frame.function ? frame.function : "?");
-    if (listing->is_complete || is_plumbing(frame, function) ||
-        (!json_array_size(listing->frames) && g_strcmp0(function, listing->kernel) == 0)) {
+    if (frame.function && strstr(frame.function, "__device_stub__Z")) {
+        listing->stub = strstr(frame.function, "__device_stub__Z");
+    }
+    if (listing->is_complete || is_plumbing(frame, function) || stands_for_kernel(listing, function)) {
         return;
     }
     g_autofree char *module = g_path_get_basename(listing->module);

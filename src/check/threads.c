@@ -90,6 +90,7 @@ static void block_started(void *context, const Block *block)
     own->block = (Block *)block;
     own->serial = launch->work->first_block + block->number;
     own->floor = ++present_time;
+    own->shared_written_at = 0;
     own->clocks_differ = own->has_exits = own->copies_await_mbarrier = own->is_deadlock_told =
         false;
     for (unsigned w = 0; w < own->warp_count; w++) {

@@ -92,6 +92,7 @@ struct BlockCheck {
     uint64_t serial; /* among all launches */
     uint64_t floor;
     Shadow shared;
+    uint64_t shared_written_at; /* last; a barrier after that spares reads a search */
     GHashTable *flags; /* what has been released to its own threads, by address; or NULL */
     bool clocks_differ;
     bool has_exits;

@@ -3,10 +3,10 @@
 #include "check/shadow.h"
 
 enum {
-    FIRST_CAPACITY = 1 << 12,
+    FIRST_CAPACITY = 1 << 13,
     MOST_VISITS = 1 << (32 - STAMP_LANE_BITS),
     /* A collection reads every cell, so it must free enough visits to pay for that. */
-    CELLS_PER_SPARE_VISIT = 32,
+    CELLS_PER_SPARE_VISIT = 16,
 };
 
 Visit *visits;
