@@ -1,6 +1,7 @@
 #include "check/plan.h"
 
 #include "base/demangle.h"
+#include "base/library_header.h"
 #include "check/flow.h"
 #include "check/plan_likeness.h"
 #include "check/plan_pointers.h"
@@ -37,6 +38,8 @@ static Place place_of(const Origin *origin)
     if (!same_line(origin->outermost, line)) {
         place.outermost = interned(origin->outermost);
     }
+    place.is_all_own = origin->own.file && !place.inner.file &&
+                       !(place.outermost.file && path_is_library_header(place.outermost.file));
     return place;
 }
 

@@ -7,6 +7,7 @@
 typedef struct {
     SourceLine line; /* the user's own, or that of the PTX */
     bool in_ptx;
+    bool is_all_own; /* neither in a library's header nor called from one */
     SourceLine inner; /* in a header, if the instruction is there */
     SourceLine outermost;
 } Place;

@@ -36,7 +36,7 @@ INLINE void control(const Turn *turn)
 {
     WarpCheck *own = turn->own;
     if (turn->step->inst.source_count) {
-        values_require(turn, 0, "decides a branch");
+        values_require(turn, 0, use_in_branch);
     }
     if (turn->site->may_leave && own->block->launch->plan->has_meetings) {
         words_fill(own->left_from, turn->site->block, turn->warp->active);
