@@ -215,9 +215,9 @@ static void clear_container(void *container)
 Input *input_open(const char *path, GError **error)
 {
     struct stat status;
-    errno = 0;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) {
-        fail(error, ERROR_INPUT, "%s: %s", path, errno ? g_strerror(errno) : "not a regular file");
+    bool found = stat(path, &status) == 0;
+    if (!found || !S_ISREG(status.st_mode)) {
+        fail(error, ERROR_INPUT, "%s: %s", path, found ? "not a regular file" : g_strerror(errno));
         return NULL;
     }
     /* The mapping is private, and libelf may write to what it is given. */

@@ -110,7 +110,7 @@ void print_kernel_ptx(const InspectedKernel *kernel)
     printf("\n  PTX for compute_%u\n", kernel->ptx->target);
     g_autofree char *text = g_strndup(kernel->ptx->start, kernel->ptx->length);
     char *rest = text;
-    for (const char *line; (line = strsep(&rest, "\n"));) {
+    for (const char *line; (line = strsep(&rest, "\r\n"));) {
         g_autofree char *tidy = plain_ptx(line, kernel->symbol);
         bool outer = line == text || !rest || strchr("){$", *tidy);
         if (*tidy) {

@@ -151,7 +151,7 @@ function timeline(launch) {
   });
   const step = [1, 2, 5, 10].map((factor) => factor * 10 ** Math.floor(Math.log10(Math.max(end / 10, 1)))).find((size) => end / size <= 12);
   const ticks = Array.from({ length: Math.floor(end / step) + 1 }, (_, i) => i * step);
-  return card("timeline", "Warp timeline", `The first ${plural(issues.length, "instruction")} that one scheduler issues in launch ${launch.number}, by cycle. It issues for one warp at a time; the others wait.`,
+  return card("timeline", "Warp timeline", `The first ${plural(issues.length, "instruction")} that one scheduler issues in launch ${launch.number}, by cycle. It issues for one warp at a time while the others wait. A row ends at the last of these that is its own.`,
     svg("svg", { viewBox: `0 0 1200 ${bottom + 20}`, role: "img", "aria-label": "Warp timeline" },
       ticks.map((cycle) => [svg("path.grid", { d: `M${X(cycle)} 0V${bottom + 3}` }), svg("text.faint.middle", { x: X(cycle), y: bottom + 15 }, count(cycle))]),
       warps.map((name, row) => svg("text.faint.end", { x: 118, y: 18 * row + 13 }, name)), marks),
@@ -173,7 +173,8 @@ function lineMark(cost, launch, dearest) {
 function sourceCard(launch) {
   const dearest = Math.max(...launch.lines.map((cost) => cost.percent));
   const files = [...new Set(launch.lines.map((cost) => cost.file))];
-  const listings = files.map((file) => {
+  const worthShowing = (file) => data.sources[file] || launch.lines.some((cost) => cost.file === file && cost.percent >= 1);
+  const listings = files.filter(worthShowing).map((file) => {
     const costs = launch.lines.filter((cost) => cost.file === file);
     const near = Object.entries(data.sources[file] ?? {}).filter(([line]) => costs.some((cost) => Math.abs(cost.line - line) <= 3));
     const lines = { ...Object.fromEntries(costs.map((cost) => [cost.line, ""])), ...Object.fromEntries(near) };
@@ -192,7 +193,7 @@ function drawLaunch(name, launch) {
   const timed = kernel.launches.find((one) => one.timeline?.length);
   show("launch", html("h2", name),
     html("p.note", chooser || `Launch ${launch.number}`, launch.repeats && ` and ${count(launch.repeats)} like it`,
-      `: ${shape(launch.grid)} blocks of ${shape(launch.block)} threads, on the ${launch.gpu}. `,
+      `: grid ${shape(launch.grid)}, block ${shape(launch.block)}, on the ${launch.gpu}. `,
       launch.sampled && `Timed from ${count(launch.simulated_blocks)} of the blocks${launch.exact_counters ? "" : ", and the counters are scaled from a sample"}. `,
       kernel.left_out && `${plural(kernel.left_out, "further launch", "further launches")} of this kernel are only in --json. `, launch.notes.join(" ")),
     html("div.tiles", ui.tile(ui.time(metrics["gpu__time_duration.sum"]), `at ${count(metrics["gpc__cycles_elapsed.avg.per_second"] / 1e6)} MHz`),

@@ -10,12 +10,12 @@ void trace_text_finish(void);
 
 /* Chrome's trace events, for Perfetto. */
 void *timeline_open(const char *path, GError **error);
-void timeline_take(void *timeline, json_t *record);
-bool timeline_close(void *timeline, GError **error);
+void timeline_take(void *data, json_t *record);
+bool timeline_close(void *data, GError **error);
 
 void *trace_page_open(const char *path, GError **error);
-void trace_page_take(void *page, json_t *record);
-bool trace_page_close(void *page, GError **error);
+void trace_page_take(void *data, json_t *record);
+bool trace_page_close(void *data, GError **error);
 
 /* A hash key for one of a process's threads, channels, ranges or submissions. */
 static inline void *record_key(const json_t *record, const char *member)

@@ -208,7 +208,7 @@ void note_submit(const DeviceEvent *event)
     if (work.kernel) {
         json_object_set_new(record, "launch", json_integer((json_int_t)work.launch));
     }
-    if (work.kernel && words_wanted) {
+    if (qmd && work.kernel && words_wanted) {
         add_bank0(record, memory, qmd, ir_program_info(work.kernel->program));
     }
     send_host_record("submit", record);

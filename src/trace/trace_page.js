@@ -237,7 +237,7 @@ function blockCells({ start, end }) {
     const tip = (each > 1 ? `blocks ${first} to ${Math.min(first + each, start.blocks) - 1}` : `block ${first}`) + (worker ? `\n${each > 1 ? "the first " : ""}went to worker ${worker}` : "");
     nodes.push(html(`span.${handed ? "handed" : ""}`, { tip, tone: worker ? ["good", "teal", "accent", "violet"][(worker - 1) % 4] : "faint" }));
   }
-  return [html("div.blocks", nodes), nothing(`${plural(each, "block")} a cell${end ? ", coloured by the worker that ran them" : ""}`)];
+  return [html("div.blocks", nodes), nothing(`${plural(each, "block")} a cell${end ? ", coloured by worker thread" : ""}`)];
 }
 
 function drawDevice(state, step) {
@@ -248,7 +248,7 @@ function drawDevice(state, step) {
     pending > 0 && nothing(`${plural(pending, "entry", "entries")} waiting`));
   const shape = (sizes) => sizes.join(" × ").replace(/( × 1)+$/, "");
   show("compute", title("Compute engine", grid && (grid.end ? "done" : "running")),
-    grid ? [row(grid.start.kernel), nothing(`${shape(grid.start.grid)} blocks of ${shape(grid.start.block)} threads`), blockCells(grid)] : nothing("No grid has run yet."));
+    grid ? [row(grid.start.kernel), nothing(`grid ${shape(grid.start.grid)}, block ${shape(grid.start.block)}`), blockCells(grid)] : nothing("No grid has run yet."));
   const place = (side) => html("div.row", html("code", `${side === "source" ? "from" : "  to"} ${hex(copy.start[side])}`), copy.start[`${side}_physical`] && html("span.faint", " physical"));
   show("copier", title("Copy engine", copy && `${ui.bytes(copy.start.line_bytes * copy.start.lines)}${copy.done ? ", done" : ""}`),
     copy ? [!copy.start.fill && place("source"), place("target")] : nothing("No copy yet."));

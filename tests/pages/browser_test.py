@@ -28,8 +28,11 @@ Object.assign(seen, {errors, title: document.title, text: document.body.innerTex
   foreign: all("img, link, iframe, [src]").length, scripts: all("script").length,
   paper: getComputedStyle(document.body).backgroundColor,
   wide: document.documentElement.scrollWidth > innerWidth,
-  broken: all("body *:not(script)").some((node) => /NaN|undefined|Infinity/.test(node.cloneNode().outerHTML))});
-document.documentElement.replaceChildren(Object.assign(document.createElement("output"), {textContent: JSON.stringify(seen)}));
+  broken: all("body *:not(script)").some(
+    (node) => /NaN|undefined|Infinity/.test(node.cloneNode().outerHTML))});
+const output = document.createElement("output");
+output.textContent = JSON.stringify(seen);
+document.documentElement.replaceChildren(output);
 </script>"""
 
 
@@ -82,7 +85,8 @@ class Pages(unittest.TestCase):
               if (cursors !== seen.cursors.at(-1)) seen.cursors.push(cursors);
             }
             seen.blocks = all("#compute .handed").length;
-            point(all("#warp td").find((cell) => cell.textContent.endsWith("= 32 + lane")), "mousemove");
+            const cell = all("#warp td").find((one) => one.textContent.endsWith("= 32 + lane"));
+            point(cell, "mousemove");
             seen.lanes = texts("#tip")[0];
             """,
         )
@@ -101,9 +105,9 @@ class Pages(unittest.TestCase):
             "check",
             [],
             """
-            all("#filters button").find((button) => button.textContent.startsWith("shared-race")).click();
+            all("#filters button").find((one) => one.textContent.includes("race")).click();
             seen.kinds = texts(".finding:not([hidden]) .tag");
-            seen.marked = texts(".finding:not([hidden]) > .source .marked td:last-child:not(.remark)");
+            seen.marked = texts(".finding:not([hidden]) > div .marked td:last-child:not(.remark)");
             """,
             dark=True,
         )
@@ -125,7 +129,7 @@ class Pages(unittest.TestCase):
         wanted = {"Roofline", "Memory", "Occupancy", "Stalls", "Warp timeline", "Source"}
         self.assertLessEqual(wanted, set(seen["charts"]))
         self.assertEqual(seen["dots"], 1)
-        # Each of 16,384 threads reads a sector of its own, and writes 4 bytes beside its neighbour's.
+        # Each of 16,384 threads reads a sector of its own, and writes 4 bytes of one.
         self.assertLessEqual({"524 kB", "65.5 kB"}, set(seen["memory"]))
         self.assertGreater(seen["issues"], 10)
         self.assertTrue(any("8× the sectors" in row and RACING[0] in row for row in seen["shaded"]))

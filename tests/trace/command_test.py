@@ -1,4 +1,4 @@
-"""`glassgpu trace`. Expected words follow NVIDIA's class headers, and values the programs' source."""
+"""`glassgpu trace`. Expected words follow NVIDIA's headers, and values the programs' source."""
 
 import json
 import os
