@@ -163,11 +163,6 @@ static void tell_memory(const Telling *telling)
     }
 }
 
-static uint64_t qmd_wide(const uint32_t *qmd, Field upper, Field lower)
-{
-    return join_words(field_get(qmd, upper), field_get(qmd, lower));
-}
-
 static uint64_t bank0_address(const uint32_t *qmd)
 {
     return qmd_wide(qmd, QMD_CONSTANT_BUFFER_ADDR_UPPER, QMD_CONSTANT_BUFFER_ADDR_LOWER);

@@ -141,11 +141,6 @@ void note_control_call(const DeviceEvent *event)
     send_host_record("control", record);
 }
 
-static uint64_t qmd_wide(const uint32_t *qmd, Field upper, Field lower)
-{
-    return join_words(field_get(qmd, upper), field_get(qmd, lower));
-}
-
 /* Finds the bank as the device will: by the QMD's address, through the page tables. */
 static void add_bank0(json_t *record, AddressSpace *memory, const uint32_t *qmd,
                       const KernelInfo *info)

@@ -235,9 +235,9 @@ function blockCells({ start, end }) {
     const worker = end?.ranges.find(([from, to]) => from <= first && first < to)?.[2];
     const handed = worker || end?.started === start.blocks;
     const tip = (each > 1 ? `blocks ${first} to ${Math.min(first + each, start.blocks) - 1}` : `block ${first}`) + (worker ? `\n${each > 1 ? "the first " : ""}went to worker ${worker}` : "");
-    nodes.push(html(`span.${handed ? "handed" : ""}`, { tip, tone: worker ? ["good", "teal", "accent", "violet"][(worker - 1) % 4] : "faint" }));
+    nodes.push(html(`span.${handed ? "handed" : ""}`, { tip, tone: worker ? ["good", "accent", "violet", "warn"][(worker - 1) % 4] : "faint" }));
   }
-  return [html("div.blocks", nodes), nothing(`${plural(each, "block")} a cell${end ? ", coloured by worker thread" : ""}`)];
+  return [html("div.blocks", nodes), nothing(`${plural(each, "block")} a cell${end ? ", coloured by worker" : ""}`)];
 }
 
 function drawDevice(state, step) {

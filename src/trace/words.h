@@ -30,6 +30,12 @@ bool push_next(PushCursor *cursor, PushWord *word);
 
 /* The first inline QMD among the words, or NULL. */
 const uint32_t *push_find_qmd(const uint32_t *words, size_t count);
+
+static inline uint64_t qmd_wide(const uint32_t *qmd, Field upper, Field lower)
+{
+    return join_words(field_get(qmd, upper), field_get(qmd, lower));
+}
+
 /* How many semaphores the words release. */
 unsigned push_count_releases(const uint32_t *words, size_t count);
 
