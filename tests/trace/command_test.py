@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 import unittest
@@ -252,9 +253,10 @@ class Perfetto(Case):
 
     def peak_kib(self, launches):
         command = [GLASSGPU, "trace", "--json", self.report, SCENES, "many", str(launches)]
-        _, status, usage = os.wait4(os.posix_spawn(GLASSGPU, command, os.environ), 0)
-        self.assertEqual(status, 0)
-        return usage.ru_maxrss
+        # A child's peak starts at its parent's size, so a small process stands between.
+        meter = "import os, sys; a = sys.argv[1:]; os.posix_spawn(a[0], a, os.environ); "
+        meter += "print(os.wait3(0)[2].ru_maxrss)"
+        return int(subprocess.check_output([sys.executable, "-S", "-c", meter, *command]))
 
     def test_a_hundred_thousand_launches_take_no_more_memory(self):
         few = self.peak_kib(2000)
