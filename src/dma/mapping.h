@@ -1,6 +1,7 @@
 /* Mapping expressions: what stands inside m![...]. */
 #pragma once
 
+#include "base/bits.h"
 #include "base/error.h"
 
 #include <inttypes.h>
@@ -84,7 +85,4 @@ static inline uint64_t divide_up(uint64_t value, uint64_t unit)
     return (value + unit - 1) / unit;
 }
 
-static inline uint64_t round_up(uint64_t value, uint64_t unit)
-{
-    return divide_up(value, unit) * unit;
-}
+

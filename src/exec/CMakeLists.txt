@@ -3,6 +3,6 @@ glassgpu_component(exec USES base hw ir memory LIBRARIES m
   SOURCES
   descriptor.c sampler.c surface.c texture.c texture_query.c
   approximate.c atomic.c barrier.c bits.c collective.c compiled.c control.c convert.c
-  executable.c fault.c fiber.S floating.c format.c integer.c interpreter.c lanewise.c load_store.c
+  executable.c fault.c floating.c format.c integer.c interpreter.c lanewise.c load_store.c
   runner.c services.c special.c translate.c
   half.c half_convert.c matrix.c mbarrier.c tensor_core.c video.c)

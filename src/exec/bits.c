@@ -1,12 +1,10 @@
 /* Logic, shifts, bit fields and moves. */
+#include "base/bits.h"
 #include "exec/family.h"
 
 #define BITS type_bits(inst->type)
 
-INLINE uint64_t low_bits(unsigned count)
-{
-    return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1;
-}
+
 
 MEANING(logic)
 {

@@ -4,14 +4,17 @@
 
 #include "exec/warp.h"
 
+typedef enum {
+    POLL_GO_ON,
+    POLL_YIELD,     /* other warps must have a turn first */
+    POLL_HAND_OVER, /* other lanes of this warp must */
+} PollVerdict;
+
 /* What compiled code may call. It keeps `alive` in the warp up to date before it does. */
 typedef struct {
     /* Runs the step at `pc` for `lanes`, on the register file. Returns false after a fault. */
     bool (*step)(Warp *warp, uint32_t pc, uint32_t lanes);
-    /* The same for a barrier that all living lanes have reached; it returns when they may go on. */
-    void (*barrier)(Warp *warp, uint32_t pc);
-    /* An OP_POLL. Returns false if other lanes of the warp must have a turn first. */
-    bool (*poll)(Warp *warp, uint32_t pc, uint32_t lanes);
+    PollVerdict (*poll)(Warp *warp, uint32_t pc, uint32_t lanes);
     /* Leaves lanes at `pc`, for the interpreter or for the report of a stop. */
     void (*leave)(Warp *warp, uint32_t pc, uint32_t lanes);
 } Runtime;
@@ -21,23 +24,29 @@ typedef enum {
     CODE_FAULTED,
     CODE_STOPPED,     /* all living lanes were left somewhere */
     CODE_HANDED_OVER, /* so were their registers: the interpreter goes on from there */
+    CODE_AT_BARRIER,  /* with all living lanes; the warp's pc is the one after it */
+    CODE_YIELDED,     /* likewise, at an OP_POLL */
 } CodeResult;
 
-/* Runs one warp from the kernel's start. */
-typedef CodeResult WarpCode(Warp *warp, const Runtime *runtime);
+/* The pc of a warp that has finished in a relay. */
+#define PC_FINISHED UINT32_MAX
+
+/*
+ * Runs the warp of the block's `turn` from its pc: the kernel's start, or just after a place where
+ * it waited. In a relay it goes on with the next warp whenever one finishes or reaches a plain
+ * __syncthreads(), until all have finished. The result is that of the warp whose turn it then is.
+ */
+typedef CodeResult BlockCode(Block *block, const Runtime *runtime);
 
 struct CompiledKernel {
-    WarpCode *code;
+    BlockCode *code;
 };
 
 enum {
-    FIBER_STACK_BYTES = 512 * 1024,
-    /* What the code must leave free on a fiber for the functions that it calls. */
-    FIBER_RESERVE_BYTES = 96 * 1024,
+    /* A waiting warp's values take at most this many times the room of its register file. */
+    FRAME_ROOM_FACTOR = 2,
 };
 
-/* For warps that never wait: runs the living ones in order, up to one that does not finish. */
-void block_run_compiled(Block *block);
-void block_prepare_fibers(Block *block);
-/* Returns when no compiled warp can go on directly. */
-void warp_resume_fiber(Warp *warp);
+/* Returns when the block has ended, or its warps must be scheduled one by one. */
+void block_run_relay(Block *block);
+void warp_run_compiled(Warp *warp);

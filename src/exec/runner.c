@@ -1,4 +1,5 @@
 /* Gives blocks their memory, and their warps their turns. */
+#include "base/bits.h"
 #include "exec/compiled.h"
 #include "exec/hooks.h"
 
@@ -12,8 +13,7 @@ enum {
     PATIENT_ROUNDS = 8,
     /* Our frames hold arguments and unallocated registers, so they are larger than hardware's. */
     STACK_ROOM_FACTOR = 8,
-    /* Keeps the same parts of different warps out of one cache set. */
-    STAGGER_BYTES = 33 * 64,
+    
 };
 
 struct Runner {
@@ -73,10 +73,7 @@ static void refresh_tlb(Runner *runner, const Launch *launch)
     }
 }
 
-static size_t rounded_up(size_t bytes, size_t multiple)
-{
-    return (bytes + multiple - 1) / multiple * multiple;
-}
+
 
 static bool reserve_storage(Block *block, size_t bytes)
 {
@@ -110,14 +107,14 @@ static bool lay_out(Block *block, const Launch *launch)
     const IrProgram *program = launch->executable->program;
     bool together = program->waits || launch->hooks;
     size_t shared =
-        rounded_up(program->dynamic_shared_offset + launch->dynamic_shared_bytes, SHARED_GRANULE);
+        round_up(program->dynamic_shared_offset + launch->dynamic_shared_bytes, SHARED_GRANULE);
     size_t stack_room = program->uses_stack ? (size_t)launch->stack_bytes * STACK_ROOM_FACTOR : 0;
-    block->local_bytes = rounded_up(program->info.local_bytes + stack_room, 16);
+    block->local_bytes = round_up(program->info.local_bytes + stack_room, 16);
     size_t registers = program->register_file_bytes;
     size_t local = (size_t)block->local_bytes * WARP_SIZE;
-    size_t stack = program->waits ? FIBER_STACK_BYTES + STAGGER_BYTES : 0;
+    size_t frame = program->waits ? FRAME_ROOM_FACTOR * registers : 0;
     size_t copies = together ? block->warp_count : 1;
-    if (!reserve_storage(block, shared + SHARED_PADDING + copies * (registers + local + stack))) {
+    if (!reserve_storage(block, shared + SHARED_PADDING + copies * (registers + local + frame))) {
         return false;
     }
     block->spaces[SPACE_SHARED] = (Span){0, shared, block->storage, true};
@@ -131,8 +128,8 @@ static bool lay_out(Block *block, const Launch *launch)
         warp->files[FILE_REGISTERS] = data + copy * (registers + local);
         warp->files[FILE_CONSTANTS] = launch->executable->constants;
         warp->local = warp->files[FILE_REGISTERS] + registers;
-        warp->stack_limit = stack ? data + copies * (registers + local) + copy * stack : NULL;
-    }
+        }
+ block->frames = data + copies * (registers + local);
     return true;
 }
 
@@ -193,7 +190,7 @@ static void start_block(Block *block)
     block->turn = MAX_WARPS - 1;
     block->ending = BLOCK_DONE;
     block->was_parked = false;
-    block->on_fibers = block->compiled && waits;
+    
     if (waits) {
         memset(block->barriers, 0, sizeof block->barriers);
     }
@@ -204,11 +201,8 @@ static void start_block(Block *block)
         warp->pc = block->first_pc;
         warp->next_ready_pc = UINT32_MAX;
         warp->path_count = warp->polls = warp->steady_polls = 0;
-        warp->on_fiber = false;
-    }
-    if (block->on_fibers) {
-        block_prepare_fibers(block);
-    }
+        warp->is_compiled = block->compiled;
+}
     if (launch->hooks && launch->hooks->block_started) {
         launch->hooks->block_started(launch->hooks->context, block);
     }
@@ -219,7 +213,7 @@ static void run_warps_in_order(Block *block)
     while (block->alive && block->ending == BLOCK_DONE) {
         block->compiled = atomic_load_explicit(&block->launch->compiled, memory_order_acquire);
         if (block->compiled) {
-            block_run_compiled(block);
+            block_run_relay(block);
         }
         if (block->alive && block->ending == BLOCK_DONE) {
             warp_interpret(&block->warps[__builtin_ctz(block->alive)]);
@@ -235,8 +229,7 @@ static void give_turn(Block *block)
         return;
     }
     Warp *warp = block_next_warp(block);
-    if (warp->on_fiber) {
-        warp_resume_fiber(warp);
+    if (warp->is_compiled) { warp_run_compiled(warp);
     } else if (!hooks) {
         warp_interpret(warp);
     } else if (hooks->run_warp) {
@@ -253,8 +246,8 @@ static BlockStatus run_block(Block *block)
     const Launch *launch = block->launch;
     if (!launch->executable->program->waits && !launch->hooks) {
         run_warps_in_order(block);
-    }
-    for (unsigned rounds = 0; block->alive && block->ending == BLOCK_DONE;) {
+ } else if (block->compiled && !block->was_parked) { block_run_relay(block); }
+ for (unsigned rounds = 0; block->alive && block->ending == BLOCK_DONE;) {
         if (block->ready) {
             give_turn(block);
         } else if (!block->yielded) {

@@ -81,10 +81,7 @@ struct Warp {
     uint32_t polls;
     uint32_t steady_polls; /* with the lanes of `polling_lanes` */
     uint32_t polling_lanes;
-    bool on_fiber;
-    void *stack_pointer;
-    Warp *next_in_relay; /* see compiled.c */
-    uint8_t *stack_limit;
+    bool is_compiled;
     Path paths[WARP_SIZE];
 };
 
@@ -128,11 +125,11 @@ struct Block {
     BlockStatus ending; /* BLOCK_DONE until a fault or a stop */
     uint32_t turn;      /* the warp that ran last */
     bool was_parked;
-    bool on_fibers; /* every living warp is */
+    bool in_relay; /* see compiled.c */
     Barrier barriers[BARRIER_COUNT];
 
     const CompiledKernel *compiled;
-    void *scheduler_stack_pointer;
+    uint8_t *frames; /* where compiled warps keep their values while they wait */
     Fault *fault;
     uint64_t *interpreted_steps;
     uint8_t *storage;

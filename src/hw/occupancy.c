@@ -1,5 +1,7 @@
 #include "hw/occupancy.h"
 
+#include "base/bits.h"
+
 enum {
     SUB_PARTITIONS = 4,
     REGISTER_UNIT = 256,
@@ -8,10 +10,7 @@ enum {
 
 static const uint32_t carveouts_kib[] = {0, 8, 16, 32, 64, 100, 132, 164, 196, 228};
 
-static uint32_t round_up(uint32_t value, uint32_t unit)
-{
-    return (value + unit - 1) / unit * unit;
-}
+
 
 /* Each sub-partition is filled apart from the others. */
 static uint32_t warps_that_fit(uint32_t file_registers, uint32_t thread_registers)

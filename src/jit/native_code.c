@@ -88,7 +88,7 @@ static bool map_image(NativeCode *code, const char *image, size_t size, GError *
         return false;
     }
     *code =
-        (NativeCode){{(WarpCode *)(mapping + ((const CodeImage *)mapping)->entry)}, mapping, size};
+        (NativeCode){{(BlockCode *)(mapping + ((const CodeImage *)mapping)->entry)}, mapping, size};
     return true;
 }
 

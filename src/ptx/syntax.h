@@ -1,6 +1,7 @@
 /* A parsed module. Names are resolved; instructions are still words and operands. */
 #pragma once
 
+#include "base/bits.h"
 #include "base/arena.h"
 #include "ir/opcodes.h"
 #include "ptx/ptx.h"
@@ -161,10 +162,7 @@ static inline uint64_t function_address(const Symbol *function)
     return 0x10000 + 16 * (uint64_t)function->index;
 }
 
-static inline uint64_t round_up(uint64_t value, uint64_t multiple)
-{
-    return (value + multiple - 1) / multiple * multiple;
-}
+
 
 /* The bits of a constant as a value of `type`. */
 uint64_t expr_constant_bits(const Expr *expr, Type type);

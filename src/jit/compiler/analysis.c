@@ -138,13 +138,87 @@ static bool update_shapes(Analysis *analysis, uint32_t b)
     return changed;
 }
 
+GArray *analysis_live_before(const Analysis *analysis, uint32_t b, unsigned index)
+{
+    const IrBlock *block = ir_block(analysis->program, b);
+    g_autoptr(GHashTable) live = g_hash_table_new(NULL, NULL);
+    for (unsigned s = 0; s < ir_local_successor_count(block); s++) {
+        const IrBlock *successor = ir_block(analysis->program, ir_local_successor(block, s));
+        for (unsigned i = 0; i < successor->live_in->len; i++) {
+            g_hash_table_add(live, GUINT_TO_POINTER(ir_live_in(successor, i)));
+        }
+    }
+    for (unsigned i = block->insts->len; i-- > index;) {
+        const Inst *inst = ir_inst(block, i);
+        for (unsigned o = 0; o < inst_operand_count(inst); o++) {
+            if (o < inst->result_count) {
+                g_hash_table_remove(live, GUINT_TO_POINTER(inst->operands[o].value));
+            } else if (operand_is_register(&inst->operands[o])) {
+                g_hash_table_add(live, GUINT_TO_POINTER(inst->operands[o].value));
+            }
+        }
+    }
+    GArray *numbers = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    GHashTableIter next;
+    gpointer key;
+    for (g_hash_table_iter_init(&next, live); g_hash_table_iter_next(&next, &key, NULL);) {
+        g_array_append_vals(numbers, &(uint32_t){GPOINTER_TO_UINT(key)}, 1);
+    }
+    g_array_sort(numbers, ascending);
+    return numbers;
+}
+
+static void mark_crossing_waits(Analysis *analysis, uint32_t b)
+{
+    const IrBlock *block = ir_block(analysis->program, b);
+    for (unsigned i = 0; i < block->insts->len; i++) {
+        Opcode op = ir_inst(block, i)->op;
+        if (op != OP_POLL && !opcode_has(op, TRAIT_BARRIER)) {
+            continue;
+        }
+        g_autoptr(GArray) live = analysis_live_before(analysis, b, i + 1);
+        for (unsigned r = 0; r < live->len; r++) {
+            analysis->registers[g_array_index(live, uint32_t, r)].crosses_blocks = true;
+        }
+    }
+}
+
+static bool may_lose_lanes(const Analysis *analysis, uint32_t b)
+{
+    const IrBlock *block = ir_block(analysis->program, b);
+    bool exits = !block->edges->len;
+    for (unsigned e = 0; e < block->edges->len; e++) {
+        exits |= analysis->blocks[ir_edge(block, e)->block].only_exits;
+    }
+    return exits && (analysis->blocks[b].frontier->len || analysis_diverges(analysis, block));
+}
+
+static bool spread_lost_lanes(Analysis *analysis, uint32_t b)
+{
+    const IrBlock *block = ir_block(analysis->program, b);
+    const BlockFacts *facts = &analysis->blocks[b];
+    if (facts->all_alive && !may_lose_lanes(analysis, b)) {
+        return false;
+    }
+    bool changed = false;
+    for (unsigned n = 0; n < block->edges->len + facts->frontier->len; n++) {
+        uint32_t next = n < block->edges->len ? ir_edge(block, n)->block
+                                              : frontier_at(facts, n - block->edges->len);
+        changed |= analysis->blocks[next].all_alive;
+        analysis->blocks[next].all_alive = false;
+    }
+    return changed;
+}
+
 static void survey_block(Analysis *analysis, uint32_t b)
 {
     const IrBlock *block = ir_block(analysis->program, b);
     BlockFacts *facts = &analysis->blocks[b];
     Opcode first = ir_inst(block, 0)->op;
     facts->frontier = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    facts->only_exits = first == OP_EXIT ||
+    facts->all_alive = analysis_thread_count(analysis) % WARP_SIZE == 0;
+ mark_crossing_waits(analysis, b);
+ facts->only_exits = first == OP_EXIT ||
                         (first == OP_JUMP && analysis->blocks[ir_edge(block, 0)->block].only_exits);
     for (unsigned s = 0; s < ir_local_successor_count(block); s++) {
         analysis->blocks[ir_local_successor(block, s)].heads_loop |=
@@ -180,8 +254,13 @@ void analyse(Analysis *analysis, const IrProgram *program, const uint32_t block_
             changed |= spread_frontier(analysis, b);
         }
     }
-    for (unsigned r = 0; r < program->registers->len; r++) {
-        analysis->registers[r].shape = operand_shape(analysis, &(Operand){.value = r});
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (uint32_t b = 0; b < program->blocks->len; b++) {
+            changed |= spread_lost_lanes(analysis, b);
+        }
+    }
+    for (unsigned r = 0; r < program->registers->len; r++) { analysis->registers[r].shape = operand_shape(analysis, &(Operand){.value = r});
     }
     find_float_facts(analysis);
 }

@@ -7,7 +7,7 @@
 typedef struct {
     Shape shape;
     bool in_memory; /* it lives across a call, so it stays in the register file */
-    bool crosses_blocks;
+    bool crosses_blocks; /* or a wait */
     bool from_arithmetic;
     bool loose_nan;    /* any NaN in it stands for the canonical one */
     bool nan_observed; /* something reads its bits */
@@ -20,6 +20,7 @@ typedef struct {
     bool guarded; /* lanes may be left waiting here */
     bool only_exits;
     bool heads_loop;
+ bool all_alive; /* the warp has all its 32 lanes whenever it is here */
 } BlockFacts;
 
 typedef struct {
@@ -42,6 +43,9 @@ bool analysis_must_blend(const Analysis *analysis, uint32_t number);
 bool analysis_diverges(const Analysis *analysis, const IrBlock *block);
 /* Whether a warp that leaves `from` as one can go straight into `to`. */
 bool analysis_goes_directly(const Analysis *analysis, uint32_t from, uint32_t to);
+
+/* The numbers of the registers that are live before an instruction of a block. */
+GArray *analysis_live_before(const Analysis *analysis, uint32_t block, unsigned index);
 
 Shape operand_shape(const Analysis *analysis, const Operand *operand);
 Shape result_shape(const Analysis *analysis, const Inst *inst, unsigned result);

@@ -78,9 +78,8 @@ static void set_attributes(LLVMValueRef function)
 {
     LLVMAddTargetDependentFunctionAttr(function, "prefer-vector-width", "512");
     LLVMAddTargetDependentFunctionAttr(function, "min-legal-vector-width", "512");
-    /* A frame that would not fit its fiber becomes a diagnostic, and so a failure. */
-    g_autofree char *limit = g_strdup_printf("%d", FIBER_STACK_BYTES - FIBER_RESERVE_BYTES);
-    LLVMAddTargetDependentFunctionAttr(function, "warn-stack-size", limit);
+    /* A frame that might not fit a worker's stack becomes a diagnostic, and so a failure. */
+    LLVMAddTargetDependentFunctionAttr(function, "warn-stack-size", "1048576");
     set_flag(function, "nounwind");
     set_flag(function, "noredzone");
 }

@@ -17,8 +17,9 @@ bool others_may_wait(const Emitter *e)
 
 void publish_alive(Emitter *e)
 {
-    LLVMBuildStore(e->builder, variable_get(e, e->alive),
-                   byte_offset(e, e->warp, i64(offsetof(Warp, alive))));
+    if (!facts_of(e, e->current)->all_alive) {
+        LLVMBuildStore(e->builder, variable_get(e, e->alive), warp_field(e, offsetof(Warp, alive)));
+    }
 }
 
 static Ref waiting_at(Emitter *e, uint32_t block)
@@ -39,7 +40,7 @@ static void leave_all_lanes(Emitter *e, CodeResult result)
         call_runtime(e, offsetof(Runtime, leave), LLVMVoidType(),
                      ir_block(e->program, block)->first_pc, variable_get(e, waiting_at(e, block)));
     }
-    LLVMBuildRet(e->builder, i32(result));
+    return_result(e, result);
 }
 
 /* Register numbers plus one, to the lanes that need them. */
@@ -60,19 +61,9 @@ static void need_live_in(Emitter *e, GHashTable *needs, uint32_t block, Ref lane
 
 static void need_live_here(Emitter *e, GHashTable *needs)
 {
-    const IrBlock *block = ir_block(e->program, e->current);
-    for (unsigned s = 0; s < ir_local_successor_count(block); s++) {
-        need_live_in(e, needs, ir_local_successor(block, s), e->lanes);
-    }
-    for (unsigned i = block->insts->len; i-- > e->pc - block->first_pc;) {
-        const Inst *inst = ir_inst(block, i);
-        for (unsigned o = 0; o < inst_operand_count(inst); o++) {
-            if (o < inst->result_count) {
-                g_hash_table_remove(needs, GUINT_TO_POINTER(inst->operands[o].value + 1));
-            } else if (operand_is_register(&inst->operands[o])) {
-                need_for(e, needs, inst->operands[o].value, e->lanes);
-            }
-        }
+    g_autoptr(GArray) live = analysis_live_before(&e->analysis, e->current, e->index);
+    for (unsigned i = 0; i < live->len; i++) {
+        need_for(e, needs, g_array_index(live, uint32_t, i), e->lanes);
     }
 }
 
@@ -242,6 +233,7 @@ static void emit_block(Emitter *e, uint32_t number)
     const IrBlock *block = ir_block(e->program, number);
     e->current = number;
     e->pc = block->first_pc;
+ e->index = 0;
     e->verified_members = NULL;
     analysis_enter_block(&e->analysis, number);
     if (facts_of(e, number)->guarded) {
@@ -253,18 +245,9 @@ static void emit_block(Emitter *e, uint32_t number)
     if (facts_of(e, number)->heads_loop) {
         check_for_stop(e);
     }
-    for (unsigned i = 0; i + 1 < block->insts->len; i++, e->pc++) {
-        emit_instruction(e, ir_inst(block, i));
+    for (; e->index + 1 < block->insts->len; e->index++, e->pc++) { emit_instruction(e, ir_inst(block, e->index));
     }
     emit_terminator(e, block, ir_terminator(block));
-}
-
-static LLVMBasicBlockRef returning_block(Emitter *e, CodeResult result)
-{
-    LLVMBasicBlockRef block = new_llvm_block(e);
-    continue_in(e, block);
-    LLVMBuildRet(e->builder, i32(result));
-    return block;
 }
 
 static void emit_entry(Emitter *e)
@@ -273,24 +256,20 @@ static void emit_entry(Emitter *e)
     LLVMBasicBlockRef start = new_llvm_block(e);
     continue_in(e, variables);
     LLVMPositionBuilderBefore(e->entry_builder, LLVMBuildBr(e->builder, start));
-    e->finished = returning_block(e, CODE_FINISHED);
-    e->faulted = returning_block(e, CODE_FAULTED);
+    e->block = LLVMGetParam(e->function, 0);
+    e->runtime = LLVMGetParam(e->function, 1);
+    e->alive = new_variable(e, I32);
+    e->arriving = new_variable(e, I32);
+    continue_in(e, start);
+    begin_relay(e);
     for (uint32_t b = 0; b < e->program->blocks->len; b++) {
         e->guards[b] = facts_of(e, b)->guarded ? new_llvm_block(e) : NULL;
         e->bodies[b] = new_llvm_block(e);
     }
-    continue_in(e, start);
-    e->warp = LLVMGetParam(e->function, 0);
-    e->runtime = LLVMGetParam(e->function, 1);
-    e->block = load_fixed(e, e->warp, offsetof(Warp, block), POINTER);
-    e->register_file = load_fixed(e, e->warp, offsetof(Warp, files[FILE_REGISTERS]), POINTER);
-    e->alive = new_variable(e, I32);
-    e->arriving = new_variable(e, I32);
-    bool whole_warps = analysis_thread_count(&e->analysis) % WARP_SIZE == 0;
-    Ref alive = whole_warps ? i32(UINT32_MAX) : load_field(e, e->warp, offsetof(Warp, alive), I32);
-    variable_set(e, e->alive, alive);
-    variable_set(e, e->arriving, alive);
     LLVMBuildBr(e->builder, e->bodies[e->program->entry]);
+    e->faulted = new_llvm_block(e);
+    continue_in(e, e->faulted);
+    return_result(e, CODE_FAULTED);
 }
 
 /* The compiler makes one program and ends, so nothing here is freed. */
@@ -304,7 +283,8 @@ LLVMModuleRef emit_program(const IrProgram *program, const uint32_t block_shape[
         .module = LLVMModuleCreateWithName("kernel"),
         .builder = LLVMCreateBuilder(),
         .entry_builder = LLVMCreateBuilder(),
-        .registers = g_new0(Value *, program->registers->len + 1),
+        .variables = g_ptr_array_new(),
+.registers = g_new0(Value *, program->registers->len + 1),
         .waiting = g_new0(Ref, program->blocks->len),
         .bodies = g_new0(LLVMBasicBlockRef, program->blocks->len),
         .guards = g_new0(LLVMBasicBlockRef, program->blocks->len),
@@ -317,5 +297,6 @@ LLVMModuleRef emit_program(const IrProgram *program, const uint32_t block_shape[
     for (uint32_t b = 0; b < program->blocks->len; b++) {
         emit_block(e, b);
     }
-    return e->module;
+    end_relay(e);
+return e->module;
 }

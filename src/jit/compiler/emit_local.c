@@ -36,7 +36,7 @@ static void put_word(Emitter *e, const LocalSite *site, unsigned byte, Ref words
         scatter(e, words, pointers, site->lanes);
     } else {
         Ref blended = BUILD(Select, site->lanes, words, get_word(e, site, byte));
-        LLVMSetAlignment(LLVMBuildStore(e->builder, blended, pointers), 4);
+        store_unaligned(e, blended, pointers);
     }
 }
 
@@ -107,7 +107,7 @@ void emit_local_access(Emitter *e, const Inst *inst, const Value *address)
                                                        : value_lanes(e, address);
     LocalSite site = {
         .addresses = BUILD(Add, addresses, constant_like(addresses, inst->offset)),
-        .memory = load_fixed(e, e->warp, offsetof(Warp, local), POINTER),
+        .memory = warp_memory(e, offsetof(Warp, local)),
         .lanes = mask_to_lanes(e, e->lanes),
     };
     Detour detour;

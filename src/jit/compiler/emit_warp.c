@@ -25,9 +25,7 @@ static Ref lane_numbers(void)
 
 static void emit_thread_id(Emitter *e, unsigned axis, Value *value)
 {
-    Ref warp = load_fixed(e, e->warp, offsetof(Warp, index), I32);
-    promise_range(warp, 0, (analysis_thread_count(&e->analysis) + WARP_SIZE - 1) / WARP_SIZE);
-    Ref first = BUILD(Mul, warp, i32(WARP_SIZE));
+    Ref first = BUILD(Mul, warp_number(e), i32(WARP_SIZE));
     if (value->shape.kind == SHAPE_VARYING) {
         value->vector = thread_ids(e, axis, BUILD(Add, splat(e, first), lane_numbers()));
     }
@@ -176,27 +174,6 @@ void emit_collective(Emitter *e, const Inst *inst)
     }
 }
 
-/* The protocol of exec/fiber.S. LLVM saves what is live, since this changes every register. */
-static void switch_fiber(Emitter *e, Ref saved, Ref resumed)
-{
-    static const char code[] = "push %rbp; lea 1f(%rip), %rax; push %rax; mov %rsp, (%rdi);"
-                               "mov %rsi, %rsp; jmp *(%rsp); 1: pop %rax; pop %rbp";
-    g_autoptr(GString) constraints =
-        g_string_new("={rdi},={rsi},0,1,~{rax},~{rbx},~{rcx},~{rdx},~{memory},~{flags}");
-    for (unsigned r = 0; r < (e->target.avx512 ? 32 : 16); r++) {
-        g_string_append_printf(constraints, ",~{xmm%u}", r);
-    }
-    for (unsigned r = 0; r < 8; r++) {
-        g_string_append_printf(constraints, e->target.avx512 ? ",~{r%u},~{k%u}" : ",~{r%u}", 8 + r,
-                               r);
-    }
-    LLVMTypeRef pair[] = {POINTER, POINTER};
-    LLVMTypeRef type = LLVMFunctionType(LLVMStructType(pair, 2, false), pair, 2, false);
-    Ref assembly = LLVMGetInlineAsm(type, code, sizeof code - 1, constraints->str, constraints->len,
-                                    true, false, LLVMInlineAsmDialectATT, false);
-    LLVMBuildCall2(e->builder, type, assembly, (Ref[]){saved, resumed}, 2, "");
-}
-
 static bool is_plain_barrier(const Inst *inst)
 {
     const Operand *sources = inst_sources(inst);
@@ -204,36 +181,14 @@ static bool is_plain_barrier(const Inst *inst)
            !operand_is_register(&sources[1]) && !sources[1].value;
 }
 
-/* Goes on in the case that the relay has ended. A warp that is alone has nobody to wait for. */
-static void pass_relay(Emitter *e, LLVMBasicBlockRef passed)
-{
-    LLVMBasicBlockRef ended = new_llvm_block(e);
-    LLVMBasicBlockRef switching = new_llvm_block(e);
-    Ref next = load_field(e, e->warp, offsetof(Warp, next_in_relay), POINTER);
-    expect_or_go_to(e, BUILD(IsNotNull, next), ended);
-    LLVMBuildCondBr(e->builder, BUILD(ICmp, LLVMIntNE, next, e->warp), switching, passed);
-    continue_in(e, switching);
-    LLVMBuildStore(e->builder, i32(e->pc), byte_offset(e, e->warp, i64(offsetof(Warp, pc))));
-    switch_fiber(e, byte_offset(e, e->warp, i64(offsetof(Warp, stack_pointer))),
-                 load_field(e, next, offsetof(Warp, stack_pointer), POINTER));
-    LLVMBuildBr(e->builder, passed);
-    continue_in(e, ended);
-}
-
 void emit_barrier(Emitter *e, const Inst *inst)
 {
     if (others_may_wait(e)) {
         hand_over_unless(e, compare(e, LLVMIntEQ, lanes_elsewhere(e), 0));
     }
-    LLVMBasicBlockRef passed = new_llvm_block(e);
-    publish_alive(e);
-    if (is_plain_barrier(inst)) {
-        pass_relay(e, passed);
-    }
     spill_sources(e, inst);
-    call_runtime(e, offsetof(Runtime, barrier), LLVMVoidType(), e->pc, NULL);
-    LLVMBuildBr(e->builder, passed);
-    continue_in(e, passed);
+    emit_wait(e, CODE_AT_BARRIER, is_plain_barrier(inst));
+    e->lanes = variable_get(e, e->alive);
     if (inst->result_count) {
         write_result(e, inst, 0, reload_result(e, inst, 0));
     }
@@ -242,8 +197,17 @@ void emit_barrier(Emitter *e, const Inst *inst)
 void emit_poll(Emitter *e)
 {
     publish_alive(e);
-    Ref goes_on = call_runtime(e, offsetof(Runtime, poll), I8, e->pc, e->lanes);
+    Ref verdict = call_runtime(e, offsetof(Runtime, poll), I32, e->pc, e->lanes);
     if (others_may_wait(e)) {
-        hand_over_unless(e, compare(e, LLVMIntNE, goes_on, 0));
+        hand_over_unless(e, compare(e, LLVMIntNE, verdict, POLL_HAND_OVER));
     }
+    variable_set(e, e->arriving, e->lanes);
+    LLVMBasicBlockRef yielding = new_llvm_block(e);
+    expect_or_go_to(e, compare(e, LLVMIntEQ, verdict, POLL_GO_ON), yielding);
+    LLVMBasicBlockRef going_on = LLVMGetInsertBlock(e->builder);
+    continue_in(e, yielding);
+    emit_wait(e, CODE_YIELDED, false);
+    LLVMBuildBr(e->builder, going_on);
+    continue_in(e, going_on);
+    e->lanes = variable_get(e, others_may_wait(e) ? e->arriving : e->alive);
 }

@@ -1,6 +1,7 @@
 /* What the parts of the code generator share. A warp becomes one function over 32-lane vectors. */
 #pragma once
 
+#include "base/bits.h"
 #include "exec/compiled.h"
 #include "jit/compiler/analysis.h"
 
@@ -9,6 +10,7 @@
 #define WARP_FUNCTION "warp"
 
 typedef LLVMValueRef Ref;
+typedef struct Relay Relay;
 
 typedef struct {
     bool avx512;
@@ -32,10 +34,10 @@ typedef struct {
     LLVMBuilderRef builder;
     LLVMBuilderRef entry_builder; /* for variables, and for what never changes */
     Ref function;
-    Ref warp;
     Ref runtime;
-    Ref block;
-    Ref register_file;
+ Ref block;
+ Relay *relay;
+ GPtrArray *variables;
 
     /* A register's value if it stays within its block; else the variables that hold it. */
     Value **registers;
@@ -48,6 +50,7 @@ typedef struct {
     LLVMBasicBlockRef faulted;
 
     uint32_t current; /* block */
+ unsigned index; /* of the instruction in it */
     uint32_t pc;
     Ref lanes;                       /* the active ones, never 0 */
     const Operand *verified_members; /* a member mask that this block has found complete */
@@ -92,6 +95,7 @@ Ref load_field(Emitter *e, Ref structure, size_t offset, LLVMTypeRef type);
 Ref load_fixed(Emitter *e, Ref structure, size_t offset, LLVMTypeRef type);
 void promise_range(Ref load, uint64_t least, uint64_t end);
 Ref load_unaligned(Emitter *e, LLVMTypeRef type, Ref pointer);
+void store_unaligned(Emitter *e, Ref value, Ref pointer);
 void store_masked(Emitter *e, Ref value, Ref pointer, Ref lanes);
 Ref gather(Emitter *e, LLVMTypeRef element, Ref pointers, Ref lanes);
 void scatter(Emitter *e, Ref values, Ref pointers, Ref lanes);
@@ -100,7 +104,9 @@ Ref variable_get(Emitter *e, Ref variable);
 void variable_set(Emitter *e, Ref variable, Ref value);
 LLVMBasicBlockRef new_llvm_block(Emitter *e);
 void continue_in(Emitter *e, LLVMBasicBlockRef block);
-/* Goes on where the condition holds, as it nearly always does. */
+/* Goes on where the condition holds, which it does `odds` times as often as not. */
+void branch_with_odds(Emitter *e, Ref condition, LLVMBasicBlockRef otherwise, unsigned odds);
+/* The same for one that nearly always holds. */
 void expect_or_go_to(Emitter *e, Ref condition, LLVMBasicBlockRef otherwise);
 Ref call_runtime(Emitter *e, size_t field, LLVMTypeRef result, uint32_t pc, Ref lanes);
 
@@ -116,6 +122,8 @@ Ref value_lanes(Emitter *e, const Value *value); /* a predicate as 32 x i1 */
 Ref value_mask(Emitter *e, const Value *value);
 Ref value_does_not_wrap(Emitter *e, const Value *value);
 Ref canonical_nans(Emitter *e, Ref bits);
+/* Lists those that hold a register which crosses blocks, and returns how many there are. */
+unsigned register_variables(Emitter *e, uint32_t number, Ref variables[2 * MAX_GROUPS]);
 /* To and from the interpreter's register file. */
 void spill_register(Emitter *e, uint32_t number, Ref lanes, bool keep_other_lanes);
 Value reload_result(Emitter *e, const Inst *inst, unsigned result);
@@ -158,3 +166,13 @@ void emit_poll(Emitter *e);
 void hand_over_unless(Emitter *e, Ref condition);
 bool others_may_wait(const Emitter *e);
 void publish_alive(Emitter *e);
+
+/* The warps of the block (emit_relay.c) */
+void begin_relay(Emitter *e); /* goes on where a warp starts */
+void end_relay(Emitter *e);
+Ref warp_number(Emitter *e);
+Ref warp_field(Emitter *e, size_t offset);
+Ref warp_memory(Emitter *e, size_t field); /* the running warp's register file or local memory */
+void return_result(Emitter *e, CodeResult result);
+/* For a warp whose living lanes are all here. Goes on where it is resumed. */
+void emit_wait(Emitter *e, CodeResult reason, bool passes_in_relay);

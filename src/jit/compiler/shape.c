@@ -1,5 +1,7 @@
 #include "jit/compiler/shape.h"
 
+#include "base/bits.h"
+
 #include <glib.h>
 #include <string.h>
 
@@ -8,10 +10,7 @@ enum {
     LARGEST_WRAPPING_STEP = 1 << 24,
 };
 
-static uint64_t low_bits(unsigned count)
-{
-    return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1;
-}
+
 
 static unsigned trailing_zeros(uint64_t value)
 {

@@ -159,9 +159,29 @@ static Value *variables_of(Emitter *e, uint32_t number)
     return e->registers[number];
 }
 
+unsigned register_variables(Emitter *e, uint32_t number, Ref variables[2 * MAX_GROUPS])
+{
+    const RegisterFacts *facts = &e->analysis.registers[number];
+    Ref *parts[2 * MAX_GROUPS];
+    unsigned count = facts->in_memory || shape_is_known(&facts->shape) ? 0 : list_parts(variables_of(e, number), parts);
+    for (unsigned p = 0; p < count; p++) {
+        variables[p] = *parts[p];
+    }
+    return count;
+}
+
+static Value known_value(const Shape *shape, RegisterClass class)
+{
+    Value value = {.shape = *shape, .class = class};
+    for (unsigned g = 0; g < shape->groups; g++) {
+        value.bases[g] = LLVMConstInt(class_type(class), shape->residue, false);
+    }
+    return value;
+}
+
 static Ref slot_of(Emitter *e, uint32_t number)
 {
-    return byte_offset(e, e->register_file, i64(ir_register(e->program, number)->slot));
+    return byte_offset(e, warp_memory(e, offsetof(Warp, files[FILE_REGISTERS])), i64(ir_register(e->program, number)->slot));
 }
 
 static Value load_slot(Emitter *e, uint32_t number)
@@ -189,7 +209,7 @@ static void store_slot(Emitter *e, uint32_t number, const Value *value, Ref lane
     if (lanes) {
         stored = blend(e, lanes, stored, load_slot(e, number).vector);
     }
-    LLVMSetAlignment(LLVMBuildStore(e->builder, stored, slot_of(e, number)), 4);
+    store_unaligned(e, stored, slot_of(e, number));
 }
 
 static Value read_register(Emitter *e, uint32_t number)
@@ -200,8 +220,10 @@ static Value read_register(Emitter *e, uint32_t number)
         value.shape = facts->shape;
         return value;
     }
-    if (!facts->crosses_blocks) {
-        return *e->registers[number];
+    if (shape_is_known(&facts->shape)) {
+ return known_value(&facts->shape, ir_register(e->program, number)->class);
+ }
+ if (!facts->crosses_blocks) { return *e->registers[number];
     }
     Value value = *variables_of(e, number);
     Ref *parts[2 * MAX_GROUPS];
@@ -261,8 +283,8 @@ void write_result(Emitter *e, const Inst *inst, unsigned result, Value value)
         store_slot(e, number, &value, e->lanes);
         return;
     }
-    if (!facts->crosses_blocks) {
-        g_free(e->registers[number]);
+    if (shape_is_known(&facts->shape)) { return; }
+ if (!facts->crosses_blocks) { g_free(e->registers[number]);
         e->registers[number] = g_memdup2(&value, sizeof value);
         return;
     }

@@ -198,6 +198,11 @@ Ref load_unaligned(Emitter *e, LLVMTypeRef type, Ref pointer)
     return load;
 }
 
+void store_unaligned(Emitter *e, Ref value, Ref pointer)
+{
+    LLVMSetAlignment(LLVMBuildStore(e->builder, value, pointer), 1);
+}
+
 static Ref element_alignment(Ref value)
 {
     return i32(element_bits(value) / 8);
@@ -228,7 +233,7 @@ void scatter(Emitter *e, Ref values, Ref pointers, Ref lanes)
 Ref new_variable(Emitter *e, LLVMTypeRef type)
 {
     Ref variable = LLVMBuildAlloca(e->entry_builder, type, "");
-    LLVMBuildStore(e->entry_builder, LLVMConstNull(type), variable);
+    g_ptr_array_add(e->variables, variable);
     return variable;
 }
 
@@ -252,19 +257,24 @@ void continue_in(Emitter *e, LLVMBasicBlockRef block)
     LLVMPositionBuilderAtEnd(e->builder, block);
 }
 
-void expect_or_go_to(Emitter *e, Ref condition, LLVMBasicBlockRef otherwise)
+void branch_with_odds(Emitter *e, Ref condition, LLVMBasicBlockRef otherwise, unsigned odds)
 {
     static const char label[] = "branch_weights";
     LLVMBasicBlockRef next = new_llvm_block(e);
     annotate(LLVMBuildCondBr(e->builder, condition, next, otherwise), "prof",
-             (Ref[]){LLVMMDString(label, sizeof label - 1), i32(LIKELY_WEIGHT), i32(1)}, 3);
+             (Ref[]){LLVMMDString(label, sizeof label - 1), i32(odds), i32(1)}, 3);
     continue_in(e, next);
+}
+
+void expect_or_go_to(Emitter *e, Ref condition, LLVMBasicBlockRef otherwise)
+{
+    branch_with_odds(e, condition, otherwise, LIKELY_WEIGHT);
 }
 
 Ref call_runtime(Emitter *e, size_t field, LLVMTypeRef result, uint32_t pc, Ref lanes)
 {
-    unsigned count = lanes ? 3 : 2;
-    LLVMTypeRef type = LLVMFunctionType(result, (LLVMTypeRef[]){POINTER, I32, I32}, count, false);
+    
+    LLVMTypeRef type = LLVMFunctionType(result, (LLVMTypeRef[]){POINTER, I32, I32}, 3, false);
     return LLVMBuildCall2(e->builder, type, load_fixed(e, e->runtime, field, POINTER),
-                          (Ref[]){e->warp, i32(pc), lanes}, count, "");
+                          (Ref[]){warp_field(e, 0), i32(pc), lanes}, 3, "");
 }
