@@ -84,5 +84,3 @@ static inline uint64_t divide_up(uint64_t value, uint64_t unit)
 {
     return (value + unit - 1) / unit;
 }
-
-

@@ -1,7 +1,8 @@
 /*
- * The approximate f32 functions, as Taylor series without branches. They keep within the manual's
+ * The approximate f32 functions, as polynomials without branches. They keep within the manual's
  * error bounds but do not give hardware's bits, which come from tables that are not published.
  */
+#include "exec/approximations.h"
 #include "exec/float_bits.h"
 
 #define LN2 ((float)G_LN2)
@@ -15,14 +16,10 @@ INLINE float exponential(float x)
 {
     float bounded = x > -151 ? MIN(x, 129) : -151;
     float whole = rintf(bounded);
-    float t = (bounded - whole) * LN2;
-    float sum = fmaf(t, 1.0F / 5040, 1.0F / 720);
-    sum = fmaf(t, sum, 1.0F / 120);
-    sum = fmaf(t, sum, 1.0F / 24);
-    sum = fmaf(t, sum, 1.0F / 6);
-    sum = fmaf(t, sum, 1.0F / 2);
-    sum = fmaf(t, sum, 1);
-    sum = fmaf(t, sum, 1);
+    float t = bounded - whole;
+    const float c[] = EXP2_COEFFICIENTS;
+    float sum = fmaf(t, fmaf(t, fmaf(t, c[0], c[1]), c[2]), c[3]);
+    sum = fmaf(t, fmaf(t, fmaf(t, sum, c[4]), c[5]), c[6]);
     /* In two steps, since neither end of the range is a normal number. */
     int32_t half = (int32_t)whole >> 1;
     return isnan(x) ? x : sum * power_of_two(half) * power_of_two((int32_t)whole - half);

@@ -4,8 +4,6 @@
 
 #define BITS type_bits(inst->type)
 
-
-
 MEANING(logic)
 {
     return inst->op == OP_AND   ? a & b

@@ -5,11 +5,44 @@
  */
 #include "exec/compiled.h"
 
+#include "exec/translate.h"
+
 static bool run_step(Warp *warp, uint32_t pc, uint32_t lanes)
 {
     const Step *step = &warp->block->steps[pc];
     warp->active = lanes;
     return step->run(warp, step);
+}
+
+static bool stage_load(Warp *warp, const Step *step, const int64_t *places, uint8_t *buffer)
+{
+    Gathering all;
+    bool together = translate_warp(warp, step, &all) && all.space != SPACE_LOCAL;
+    unsigned bytes = inst_access_bytes(&step->inst);
+    FOR_EACH_LANE_IN (lane, warp->active) {
+        uint8_t *place = buffer + (places[lane] + step->inst.offset);
+        if (together) {
+            copy_whole(place, all.host + all.offsets[lane], bytes);
+            continue;
+        }
+        Access access = lane_access(warp, step, lane);
+        if (!lane_copy(warp, step, lane, &access, &warp->block->tlb[step->tlb_index], place)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool stage(Warp *warp, uint32_t pc, uint32_t lanes, const Staging *staging, uint8_t *buffer)
+{
+    warp->active = lanes;
+    for (uint64_t rest = staging->loads; rest; rest &= rest - 1, buffer += staging->skew) {
+        if (!stage_load(warp, &warp->block->steps[pc + __builtin_ctzll(rest)], staging->places,
+                        buffer)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static PollVerdict poll(Warp *warp, G_GNUC_UNUSED uint32_t pc, uint32_t lanes)
@@ -25,7 +58,7 @@ static void leave_lanes(Warp *warp, uint32_t pc, uint32_t lanes)
     warp_add_path(warp, pc, lanes, PATH_READY);
 }
 
-static const Runtime runtime = {run_step, poll, leave_lanes};
+static const Runtime runtime = {run_step, stage, poll, leave_lanes};
 
 static void conclude(Warp *warp, CodeResult result)
 {
@@ -35,12 +68,12 @@ static void conclude(Warp *warp, CodeResult result)
         block_end_warp(block, warp);
         break;
     case CODE_AT_BARRIER:
-        warp->pc--;
+        warp->pc = block->compiled_pcs[warp->index] - 1;
         warp->active = warp->alive;
         warp_arrive(warp);
         break;
     case CODE_YIELDED:
-        warp_yield(warp, warp->pc);
+        warp_yield(warp, block->compiled_pcs[warp->index]);
         break;
     case CODE_STOPPED:
     case CODE_HANDED_OVER:
@@ -66,7 +99,7 @@ static void end_relay(Block *block, uint32_t running)
     FOR_EACH_LANE_IN (index, block->alive & ~(1U << running)) {
         Warp *warp = &block->warps[index];
         warp->active = warp->alive;
-        warp->pc -= arrived >> index & 1;
+        warp->pc = block->compiled_pcs[index] - (arrived >> index & 1);
     }
 }
 
@@ -74,6 +107,10 @@ void block_run_relay(Block *block)
 {
     block->turn = __builtin_ctz(block->alive);
     block->in_relay = true;
+    FOR_EACH_LANE (index) {
+        block->compiled_pcs[index] = block->first_pc;
+    }
+    block->compiled_pcs[block->warp_count] = PC_NONE;
     CodeResult result = block->compiled->code(block, &runtime);
     block->in_relay = false;
     if (result == CODE_FINISHED) {
@@ -86,5 +123,8 @@ void block_run_relay(Block *block)
 
 void warp_run_compiled(Warp *warp)
 {
-    conclude(warp, warp->block->compiled->code(warp->block, &runtime));
+    Block *block = warp->block;
+    block->compiled_pcs[warp->index] = warp->pc;
+    block->compiled_pcs[warp->index + 1] = PC_NONE;
+    conclude(warp, block->compiled->code(block, &runtime));
 }

@@ -49,6 +49,12 @@ Handler run_collective;
 #else
 #define VECTORISED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #endif
+/* A result may share its slot with a source, but only lane for lane. */
+#ifdef __clang__
+#define LANES_ARE_INDEPENDENT
+#else
+#define LANES_ARE_INDEPENDENT _Pragma("GCC ivdep")
+#endif
 #define INLINE static inline __attribute__((always_inline))
 
 #define MEANING(name)                                                              \
@@ -85,30 +91,34 @@ INLINE void lanes_commit(void *restrict to, const Lanes *restrict from, Register
 }
 /* NOLINTEND(clang-analyzer-core.UndefinedBinaryOperatorResult) */
 
-INLINE void lanes_fill(void *to, uint64_t value, RegisterClass class, uint32_t active)
+INLINE void lanes_fill_as(void *to, uint64_t value, RegisterClass class, uint32_t active)
 {
     Lanes filled;
-    if (class == CLASS_64) {
-        FOR_EACH_LANE (lane) {
-            filled.wide[lane] = value;
-        }
-        lanes_commit(to, &filled, CLASS_64, active);
-    } else {
-        FOR_EACH_LANE (lane) {
-            filled.narrow[lane] = value;
-        }
-        lanes_commit(to, &filled, CLASS_32, active);
+    void *target = active == UINT32_MAX ? to : &filled;
+    FOR_EACH_LANE (lane) {
+        lane_set(target, class, lane, value);
+    }
+    if (active != UINT32_MAX) {
+        lanes_commit(to, &filled, class, active);
     }
 }
 
-INLINE uint64_t form_source(const Warp *warp, const Step *step, const Inst *form,
-                            const char *letters, unsigned index, unsigned lane)
+INLINE void lanes_fill(void *to, uint64_t value, RegisterClass class, uint32_t active)
+{
+    if (class == CLASS_64) {
+        lanes_fill_as(to, value, CLASS_64, active);
+    } else {
+        lanes_fill_as(to, value, CLASS_32, active);
+    }
+}
+
+INLINE uint64_t form_source(const void *const *sources, const Inst *form, const char *letters,
+                            unsigned index, unsigned lane)
 {
     if (2 + index >= __builtin_strlen(letters)) {
         return 0;
     }
-    return lane_get(warp_operand(warp, step, 1 + index),
-                    type_class(inst_operand_type(form, letters[2 + index])), lane);
+    return lane_get(sources[index], type_class(inst_operand_type(form, letters[2 + index])), lane);
 }
 
 /* All lanes compute, active or not, so a fast form must be safe on any input. */
@@ -116,23 +126,32 @@ INLINE bool run_form(Warp *warp, const Step *step, const Inst *form, const char 
                      Meaning *meaning)
 {
     RegisterClass class = type_class(inst_operand_type(form, letters[0]));
+    const void *sources[4];
+    for (unsigned s = 0; s < G_N_ELEMENTS(sources); s++) {
+        sources[s] = 2 + s < __builtin_strlen(letters) ? warp_operand(warp, step, 1 + s) : NULL;
+    }
     Lanes result;
+    bool in_place = class != CLASS_PRED && warp->active == UINT32_MAX;
+    void *target = in_place ? warp_operand(warp, step, 0) : &result;
     uint32_t mask = 0;
+    LANES_ARE_INDEPENDENT
     FOR_EACH_LANE (lane) {
-        uint64_t value = meaning(form, form_source(warp, step, form, letters, 0, lane),
-                                 form_source(warp, step, form, letters, 1, lane),
-                                 form_source(warp, step, form, letters, 2, lane),
-                                 form_source(warp, step, form, letters, 3, lane));
+        uint64_t value = meaning(form, form_source(sources, form, letters, 0, lane),
+                                 form_source(sources, form, letters, 1, lane),
+                                 form_source(sources, form, letters, 2, lane),
+                                 form_source(sources, form, letters, 3, lane));
         if (class == CLASS_PRED) {
             mask |= (uint32_t)value << lane;
         } else {
-            lane_set(&result, class, lane, value);
+            lane_set(target, class, lane, value);
         }
     }
     if (class == CLASS_PRED) {
         result.mask = mask;
     }
-    lanes_commit(warp_operand(warp, step, 0), &result, class, warp->active);
+    if (!in_place) {
+        lanes_commit(warp_operand(warp, step, 0), &result, class, warp->active);
+    }
     return true;
 }
 

@@ -3,6 +3,7 @@
 
 enum {
     MAX_ACCESS_BYTES = 128,
+    HALF_WARP = WARP_SIZE / 2,
 };
 
 static bool one_lane_at_a_time(Warp *warp, const Step *step)
@@ -104,9 +105,10 @@ INLINE void load_element(Warp *warp, const Step *step, const Gathering *gatherin
         lanes_fill(warp_operand(warp, step, element), read_as(type, host + offsets[0]), class,
                    warp->active);
         return;
-    } else if (gathering->consecutive && step->inst.result_count == 1) {
+    } else if (gathering->consecutive && step->inst.result_count == 4 && size == 4) {
+        __builtin_prefetch(gathering->host + offsets[8 * element] + 2 * PREFETCH_DISTANCE);
         FOR_EACH_LANE (lane) {
-            lane_set(&loaded, class, lane, read_as(type, host + offsets[0] + lane * size));
+            loaded.narrow[lane] = ((const uint32_t *)(host + offsets[0]))[(size_t)4 * lane];
         }
     } else {
         FOR_EACH_LANE (lane) {
@@ -116,7 +118,89 @@ INLINE void load_element(Warp *warp, const Step *step, const Gathering *gatherin
     lanes_commit(warp_operand(warp, step, element), &loaded, class, warp->active);
 }
 
-VECTORISED static bool load(Warp *warp, const Step *step)
+/* Whether each half of the warp steps through memory by `stride` from its first lane. */
+INLINE bool is_regular(const void *addresses, RegisterClass class, uint64_t stride)
+{
+    const Lanes *lanes = addresses;
+    uint64_t wide_gaps = 0;
+    uint32_t narrow_gaps = 0;
+    for (unsigned lane = 0; lane < HALF_WARP; lane++) {
+        uint64_t step = lane * stride;
+        if (class == CLASS_64) {
+            wide_gaps |= ((lanes->wide[lane] - lanes->wide[0]) ^ step) |
+                         ((lanes->wide[HALF_WARP + lane] - lanes->wide[HALF_WARP]) ^ step);
+        } else {
+            narrow_gaps |=
+                ((lanes->narrow[lane] - lanes->narrow[0]) ^ (uint32_t)step) |
+                ((lanes->narrow[HALF_WARP + lane] - lanes->narrow[HALF_WARP]) ^ (uint32_t)step);
+        }
+    }
+    return !(wide_gaps | narrow_gaps);
+}
+
+/* The commonest accesses: in each half of the warp, the lanes are consecutive or all the same. */
+typedef struct {
+    uint8_t *halves[2];
+    bool consecutive;
+} Runs;
+
+INLINE bool find_runs_of(const Warp *warp, const Step *step, RegisterClass class, unsigned size,
+                         Runs *runs)
+{
+    const void *addresses = warp_source(warp, step, 0);
+    const Span *span = class == CLASS_64 ? &warp->block->tlb[step->tlb_index]
+                                         : &warp->block->spaces[step->inst.space];
+    uint64_t stride = lane_get(addresses, class, 1) - lane_get(addresses, class, 0);
+    if (stride && stride != size) {
+        return false;
+    }
+    runs->consecutive = stride;
+    for (unsigned half = 0; half < 2; half++) {
+        uint64_t address = lane_get(addresses, class, half * HALF_WARP) + step->inst.offset;
+        uint64_t offset = (class == CLASS_64 ? address : (uint32_t)address) - span->address;
+        if (offset >= span->size || offset + (HALF_WARP - 1) * stride + size > span->size ||
+            address & (size - 1)) {
+            return false;
+        }
+        runs->halves[half] = span->host + offset;
+        if (class == CLASS_64 && stride) {
+            __builtin_prefetch(runs->halves[half] + PREFETCH_DISTANCE);
+        }
+    }
+    return stride ? is_regular(addresses, class, size) : is_regular(addresses, class, 0);
+}
+
+/* Local memory has no span, and the TLB holds no window, so neither is found here. */
+INLINE bool find_runs(const Warp *warp, const Step *step, unsigned size, Runs *runs)
+{
+    return space_is_wide(step->inst.space) ? find_runs_of(warp, step, CLASS_64, size, runs)
+                                           : find_runs_of(warp, step, CLASS_32, size, runs);
+}
+
+INLINE bool load_runs(Warp *warp, const Step *step, Type type)
+{
+    RegisterClass class = type_class(type);
+    unsigned size = type_bits(type) / 8;
+    Runs runs;
+    if (!find_runs(warp, step, size, &runs)) {
+        return false;
+    }
+    Lanes loaded;
+    for (unsigned half = 0; half < 2; half++) {
+        const uint8_t *run = runs.halves[half];
+        for (unsigned lane = 0; runs.consecutive && lane < HALF_WARP; lane++) {
+            lane_set(&loaded, class, half * HALF_WARP + lane, read_as(type, run + lane * size));
+        }
+        uint64_t first = read_as(type, run);
+        for (unsigned lane = 0; !runs.consecutive && lane < HALF_WARP; lane++) {
+            lane_set(&loaded, class, half * HALF_WARP + lane, first);
+        }
+    }
+    lanes_commit(warp_operand(warp, step, 0), &loaded, class, warp->active);
+    return true;
+}
+
+VECTORISED static bool load_anyhow(Warp *warp, const Step *step)
 {
     Gathering gathering;
     if (!translate_together(warp, step, &gathering)) {
@@ -141,6 +225,45 @@ VECTORISED static bool load(Warp *warp, const Step *step)
     return true;
 }
 
+VECTORISED static bool load_through_register(Warp *warp, const Step *step)
+{
+    Type type = step->inst.type;
+    bool done = type_bits(type) == 32   ? load_runs(warp, step, TYPE_U32)
+                : type_bits(type) == 64 ? load_runs(warp, step, TYPE_U64)
+                : type == TYPE_U16      ? load_runs(warp, step, TYPE_U16)
+                                        : type == TYPE_U8 && load_runs(warp, step, TYPE_U8);
+    return done || load_anyhow(warp, step);
+}
+
+/* Parameters are most of what a small kernel loads. */
+VECTORISED static bool load_word_at_constant(Warp *warp, const Step *step)
+{
+    const Inst *inst = &step->inst;
+    const Span *span = &warp->block->spaces[inst->space];
+    uint64_t address = (uint32_t)(inst_sources(inst)->value + inst->offset);
+    RegisterClass class = inst->operands[0].class;
+    unsigned size = class_bytes(class) / WARP_SIZE;
+    if (address + size > span->size || address & (size - 1)) {
+        return load_anyhow(warp, step);
+    }
+    const uint8_t *memory = span->host + address;
+    lanes_fill(warp_operand(warp, step, 0),
+               class == CLASS_64 ? read_as(TYPE_U64, memory) : read_as(TYPE_U32, memory), class,
+               warp->active);
+    return true;
+}
+
+static bool load(Warp *warp, const Step *step)
+{
+    const Inst *inst = &step->inst;
+    if (inst->result_count > 1) {
+        return load_anyhow(warp, step);
+    }
+    bool at_constant = !operand_is_register(inst_sources(inst)) && !space_is_wide(inst->space);
+    return at_constant && type_bits(inst->type) >= 32 ? load_word_at_constant(warp, step)
+                                                      : load_through_register(warp, step);
+}
+
 /* Of lanes that write one address, the highest wins. */
 INLINE void store_element(Warp *warp, const Step *step, const Gathering *gathering, Type type,
                           unsigned element)
@@ -158,8 +281,6 @@ INLINE void store_element(Warp *warp, const Step *step, const Gathering *gatheri
             write_local(warp, type, lane, offsets[lane] + element * size,
                         lane_get(values, class, lane));
         }
-    } else if (gathering->consecutive && step->inst.source_count == 2 && size >= 4) {
-        memcpy(host + offsets[0], values, class_bytes(class));
     } else {
         FOR_EACH_LANE_IN (lane, warp->active) {
             write_as(type, host + offsets[lane], lane_get(values, class, lane));
@@ -167,13 +288,31 @@ INLINE void store_element(Warp *warp, const Step *step, const Gathering *gatheri
     }
 }
 
-VECTORISED static bool store(Warp *warp, const Step *step)
+INLINE void interleave_words(uint32_t *restrict to, const uint32_t *x, const uint32_t *y,
+                             const uint32_t *z, const uint32_t *w)
+{
+    for (size_t lane = 0; lane < WARP_SIZE; lane++) {
+        to[4 * lane] = x[lane];
+        to[4 * lane + 1] = y[lane];
+        to[4 * lane + 2] = z[lane];
+        to[4 * lane + 3] = w[lane];
+    }
+}
+
+VECTORISED static bool store_anyhow(Warp *warp, const Step *step)
 {
     Gathering gathering;
     if (!translate_together(warp, step, &gathering)) {
         return one_lane_at_a_time(warp, step);
     }
     unsigned bits = type_bits(step->inst.type);
+    if (gathering.consecutive && gathering.space != SPACE_LOCAL && bits == 32 &&
+        inst_access_elements(&step->inst) == 4) {
+        interleave_words((uint32_t *)(gathering.host + gathering.offsets[0]),
+                         warp_source(warp, step, 1), warp_source(warp, step, 2),
+                         warp_source(warp, step, 3), warp_source(warp, step, 4));
+        return true;
+    }
     for (unsigned e = 0; e < inst_access_elements(&step->inst); e++) {
         if (bits == 32) {
             store_element(warp, step, &gathering, TYPE_U32, e);
@@ -186,6 +325,35 @@ VECTORISED static bool store(Warp *warp, const Step *step)
         }
     }
     return true;
+}
+
+INLINE bool store_runs(Warp *warp, const Step *step, Type type)
+{
+    unsigned size = type_bits(type) / 8;
+    Runs runs;
+    if (!find_runs(warp, step, size, &runs) || !runs.consecutive) {
+        return false;
+    }
+    Lanes values;
+    memcpy(&values, warp_source(warp, step, 1), class_bytes(type_class(type)));
+    for (unsigned half = 0; half < 2; half++) {
+        for (unsigned lane = 0; lane < HALF_WARP; lane++) {
+            write_as(type, runs.halves[half] + lane * size,
+                     lane_get(&values, type_class(type), half * HALF_WARP + lane));
+        }
+    }
+    return true;
+}
+
+VECTORISED static bool store(Warp *warp, const Step *step)
+{
+    unsigned bits = type_bits(step->inst.type);
+    bool done = step->inst.source_count == 2 && warp->active == UINT32_MAX &&
+                (bits == 32   ? store_runs(warp, step, TYPE_U32)
+                 : bits == 64 ? store_runs(warp, step, TYPE_U64)
+                 : bits == 16 ? store_runs(warp, step, TYPE_U16)
+                              : store_runs(warp, step, TYPE_U8));
+    return done || store_anyhow(warp, step);
 }
 
 /* A block's threads share a host thread, and x86 reorders only a load with an earlier store. */

@@ -13,7 +13,7 @@ enum {
     PATIENT_ROUNDS = 8,
     /* Our frames hold arguments and unallocated registers, so they are larger than hardware's. */
     STACK_ROOM_FACTOR = 8,
-    
+    FRAME_ALIGNMENT = 64,
 };
 
 struct Runner {
@@ -30,6 +30,7 @@ static void free_block(Block *block)
     if (block->storage) {
         munmap(block->storage, block->storage_bytes);
     }
+    g_aligned_free(block->frames);
     g_free(block);
 }
 
@@ -73,8 +74,6 @@ static void refresh_tlb(Runner *runner, const Launch *launch)
     }
 }
 
-
-
 static bool reserve_storage(Block *block, size_t bytes)
 {
     if (bytes <= block->storage_bytes) {
@@ -112,9 +111,9 @@ static bool lay_out(Block *block, const Launch *launch)
     block->local_bytes = round_up(program->info.local_bytes + stack_room, 16);
     size_t registers = program->register_file_bytes;
     size_t local = (size_t)block->local_bytes * WARP_SIZE;
-    size_t frame = program->waits ? FRAME_ROOM_FACTOR * registers : 0;
+
     size_t copies = together ? block->warp_count : 1;
-    if (!reserve_storage(block, shared + SHARED_PADDING + copies * (registers + local + frame))) {
+    if (!reserve_storage(block, shared + SHARED_PADDING + copies * (registers + local))) {
         return false;
     }
     block->spaces[SPACE_SHARED] = (Span){0, shared, block->storage, true};
@@ -128,8 +127,8 @@ static bool lay_out(Block *block, const Launch *launch)
         warp->files[FILE_REGISTERS] = data + copy * (registers + local);
         warp->files[FILE_CONSTANTS] = launch->executable->constants;
         warp->local = warp->files[FILE_REGISTERS] + registers;
-        }
- block->frames = data + copies * (registers + local);
+    }
+
     return true;
 }
 
@@ -179,6 +178,16 @@ static void advance_block(Block *block)
     }
 }
 
+static void reserve_frames(Block *block)
+{
+    size_t bytes = block->compiled->frame_bytes * block->warp_count;
+    if (bytes > block->frames_bytes) {
+        g_aligned_free(block->frames);
+        block->frames = g_aligned_alloc(1, bytes, FRAME_ALIGNMENT);
+        block->frames_bytes = bytes;
+    }
+}
+
 static void start_block(Block *block)
 {
     const Launch *launch = block->launch;
@@ -190,7 +199,7 @@ static void start_block(Block *block)
     block->turn = MAX_WARPS - 1;
     block->ending = BLOCK_DONE;
     block->was_parked = false;
-    
+
     if (waits) {
         memset(block->barriers, 0, sizeof block->barriers);
     }
@@ -202,7 +211,7 @@ static void start_block(Block *block)
         warp->next_ready_pc = UINT32_MAX;
         warp->path_count = warp->polls = warp->steady_polls = 0;
         warp->is_compiled = block->compiled;
-}
+    }
     if (launch->hooks && launch->hooks->block_started) {
         launch->hooks->block_started(launch->hooks->context, block);
     }
@@ -229,7 +238,8 @@ static void give_turn(Block *block)
         return;
     }
     Warp *warp = block_next_warp(block);
-    if (warp->is_compiled) { warp_run_compiled(warp);
+    if (warp->is_compiled) {
+        warp_run_compiled(warp);
     } else if (!hooks) {
         warp_interpret(warp);
     } else if (hooks->run_warp) {
@@ -246,8 +256,11 @@ static BlockStatus run_block(Block *block)
     const Launch *launch = block->launch;
     if (!launch->executable->program->waits && !launch->hooks) {
         run_warps_in_order(block);
- } else if (block->compiled && !block->was_parked) { block_run_relay(block); }
- for (unsigned rounds = 0; block->alive && block->ending == BLOCK_DONE;) {
+    } else if (block->compiled && !block->was_parked) {
+        reserve_frames(block);
+        block_run_relay(block);
+    }
+    for (unsigned rounds = 0; block->alive && block->ending == BLOCK_DONE;) {
         if (block->ready) {
             give_turn(block);
         } else if (!block->yielded) {

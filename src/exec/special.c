@@ -7,7 +7,11 @@
 
 uint32_t warp_thread_id(const Warp *warp, unsigned lane, unsigned axis)
 {
-    return thread_id(warp->block->launch->block, warp->index * WARP_SIZE + lane, axis);
+    const uint32_t *size = warp->block->launch->block;
+    uint32_t thread = warp->index * WARP_SIZE + lane;
+    return axis == 0   ? thread % size[0]
+           : axis == 1 ? thread / size[0] % size[1]
+                       : thread / size[0] / size[1];
 }
 
 static uint64_t nanoseconds(clockid_t clock)
@@ -17,7 +21,7 @@ static uint64_t nanoseconds(clockid_t clock)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-static uint64_t same_in_all_lanes(const Warp *warp, Special special)
+INLINE uint64_t same_in_all_lanes(const Warp *warp, Special special)
 {
     const Block *block = warp->block;
     const Launch *launch = block->launch;
@@ -62,23 +66,29 @@ static uint64_t same_in_all_lanes(const Warp *warp, Special special)
     }
 }
 
-/* Counts on from the first lane, which spares 32 divisions. */
+/* Exact for the sizes of blocks, and unlike a division of integers it is done on vectors. */
+INLINE int32_t small_quotient(int32_t dividend, float reciprocal)
+{
+    return (int32_t)(((float)dividend + 0.5F) * reciprocal);
+}
+
 INLINE void thread_ids(const Warp *warp, unsigned axis, Lanes *result)
 {
     const uint32_t *size = warp->block->launch->block;
-    uint32_t id[3] = {warp_thread_id(warp, 0, 0), warp_thread_id(warp, 0, 1),
-                      warp_thread_id(warp, 0, 2)};
-    if (id[0] + WARP_SIZE <= size[0]) {
+    int32_t first = (int32_t)(warp->index * WARP_SIZE);
+    if (axis == 0 && size[1] * size[2] == 1) {
         FOR_EACH_LANE (lane) {
-            result->narrow[lane] = id[axis] + (axis == 0 ? lane : 0);
+            result->narrow[lane] = first + lane;
         }
         return;
     }
+    uint32_t divisor = (axis > 0 ? size[0] : 1) * (axis > 1 ? size[1] : 1);
+    float per_step = 1.0F / (float)divisor;
+    float per_round = 1.0F / (float)(divisor * size[axis]);
     FOR_EACH_LANE (lane) {
-        result->narrow[lane] = id[axis];
-        for (int carried = 0; carried < 3 && ++id[carried] == size[carried]; carried++) {
-            id[carried] = 0;
-        }
+        int32_t thread = first + (int32_t)lane;
+        result->narrow[lane] =
+            small_quotient(thread, per_step) - small_quotient(thread, per_round) * size[axis];
     }
 }
 

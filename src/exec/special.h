@@ -5,13 +5,6 @@
 
 #include <stdbool.h>
 
-static inline uint32_t thread_id(const uint32_t block[3], uint32_t thread, unsigned axis)
-{
-    return axis == 0   ? thread % block[0]
-           : axis == 1 ? thread / block[0] % block[1]
-                       : thread / block[0] / block[1];
-}
-
 static inline bool special_is_of_lane(Special special)
 {
     return special >= SPECIAL_LANEID && special <= SPECIAL_LANEMASK_GE;

@@ -96,24 +96,6 @@ bool translate(Warp *warp, const Step *step, unsigned lane, const Access *access
     return true;
 }
 
-/* One move each, since programs publish a flag together with its data in up to 16 bytes. */
-static void copy_whole(void *to, const void *from, unsigned size)
-{
-    switch (size) {
-    case 4:
-        memcpy(to, from, 4);
-        break;
-    case 8:
-        memcpy(to, from, 8);
-        break;
-    case 16:
-        memcpy(to, from, 16);
-        break;
-    default:
-        memcpy(to, from, size);
-    }
-}
-
 bool lane_copy(Warp *warp, const Step *step, unsigned lane, const Access *access, Span *cached,
                void *bytes)
 {

@@ -22,6 +22,24 @@ bool translate(Warp *warp, const Step *step, unsigned lane, const Access *access
 bool lane_copy(Warp *warp, const Step *step, unsigned lane, const Access *access, Span *cached,
                void *bytes);
 
+/* One move each, since programs publish a flag together with its data in up to 16 bytes. */
+INLINE void copy_whole(void *to, const void *from, unsigned size)
+{
+    switch (size) {
+    case 4:
+        memcpy(to, from, 4);
+        break;
+    case 8:
+        memcpy(to, from, 8);
+        break;
+    case 16:
+        memcpy(to, from, 16);
+        break;
+    default:
+        memcpy(to, from, size);
+    }
+}
+
 /* The access that a load, a store or an atomic makes for one lane. */
 INLINE Access lane_access(const Warp *warp, const Step *step, unsigned lane)
 {

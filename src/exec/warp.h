@@ -94,6 +94,11 @@ enum {
     /* Compiled code may read this far past the end of shared memory, and drop what it read. */
     SHARED_PADDING = 512,
     LOCAL_ROW_BYTES = 4 * WARP_SIZE,
+    /*
+     * Later warps and blocks usually go on where this one ends. The CPU's own prefetcher loses such
+     * a stream at each page, and among the many rows of a 2D grid.
+     */
+    PREFETCH_DISTANCE = 256,
 };
 
 typedef struct {
@@ -129,7 +134,9 @@ struct Block {
     Barrier barriers[BARRIER_COUNT];
 
     const CompiledKernel *compiled;
+    uint32_t compiled_pcs[MAX_WARPS + 1]; /* see BlockCode */
     uint8_t *frames; /* where compiled warps keep their values while they wait */
+    size_t frames_bytes;
     Fault *fault;
     uint64_t *interpreted_steps;
     uint8_t *storage;

@@ -10,8 +10,6 @@ enum {
 
 static const uint32_t carveouts_kib[] = {0, 8, 16, 32, 64, 100, 132, 164, 196, 228};
 
-
-
 /* Each sub-partition is filled apart from the others. */
 static uint32_t warps_that_fit(uint32_t file_registers, uint32_t thread_registers)
 {

@@ -87,8 +87,9 @@ static bool map_image(NativeCode *code, const char *image, size_t size, GError *
         munmap(mapping, size);
         return false;
     }
+    const CodeImage *header = (const CodeImage *)mapping;
     *code =
-        (NativeCode){{(BlockCode *)(mapping + ((const CodeImage *)mapping)->entry)}, mapping, size};
+        (NativeCode){{(BlockCode *)(mapping + header->entry), header->frame_bytes}, mapping, size};
     return true;
 }
 

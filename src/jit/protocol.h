@@ -19,4 +19,5 @@ typedef struct {
 typedef struct {
     uint8_t digest[32]; /* SHA-256 of all that follows it */
     uint64_t entry;     /* from the image's start */
+    uint64_t frame_bytes;
 } CodeImage;

@@ -1,8 +1,8 @@
 /* A parsed module. Names are resolved; instructions are still words and operands. */
 #pragma once
 
-#include "base/bits.h"
 #include "base/arena.h"
+#include "base/bits.h"
 #include "ir/opcodes.h"
 #include "ptx/ptx.h"
 
@@ -161,8 +161,6 @@ static inline uint64_t function_address(const Symbol *function)
 {
     return 0x10000 + 16 * (uint64_t)function->index;
 }
-
-
 
 /* The bits of a constant as a value of `type`. */
 uint64_t expr_constant_bits(const Expr *expr, Type type);

@@ -158,9 +158,10 @@ static Name wide(Generator *g, unsigned depth)
         return compute(g, "%x", "mad.lo.s64", "%s, %s, %s", wide(g, depth - 1).text,
                        constant(g).text, wide(g, 0).text);
     default:
-        return compute(
-            g, "%x", ONE_OF(g, "add.s64", "sub.s64", "mul.lo.s64", "xor.b64", "div.s64", "max.u64"),
-            "%s, %s", wide(g, depth - 1).text, wide(g, 0).text);
+        return compute(g, "%x",
+                       ONE_OF(g, "add.s64", "sub.s64", "mul.lo.s64", "xor.b64", "div.s64",
+                              "max.u64", "mul.hi.u64", "mul.hi.s64"),
+                       "%s, %s", wide(g, depth - 1).text, wide(g, 0).text);
     }
 }
 
@@ -185,7 +186,8 @@ static Name floating(Generator *g, Name a, Name b)
         return compute(g, "%w",
                        ONE_OF(g, "cvt.rn.f32.s32", "cvt.rn.f32.u32", "cvt.rzi.s32.f32",
                               "cvt.rmi.u32.f32", "cvt.rni.f32.f32", "neg.f32", "abs.f32",
-                              "sqrt.rn.f32", "ex2.approx.f32", "rsqrt.approx.ftz.f32"),
+                              "sqrt.rn.f32", "ex2.approx.f32", "ex2.approx.ftz.f32",
+                              "rsqrt.approx.f32", "rsqrt.approx.ftz.f32", "cvt.rpi.s32.f32"),
                        "%s", a.text);
     }
 }
@@ -204,12 +206,14 @@ static Name word(Generator *g, unsigned depth)
     case 0:
         return compute(g, "%w",
                        ONE_OF(g, "div.s32", "div.u32", "rem.s32", "rem.u32", "mul.hi.s32",
-                              "min.s32", "max.u32", "mul24.lo.s32"),
+                              "min.s32", "max.u32", "mul24.lo.s32", "add.f16x2", "mul.f16x2",
+                              "sub.f16x2", "cvt.rn.f16x2.f32", "cvt.rn.bf16x2.f32"),
                        "%s, %s", a.text, b.text);
     case 1:
         return compute(g, "%w",
                        ONE_OF(g, "bfe.s32", "bfe.u32", "prmt.b32", "shf.l.clamp.b32",
-                              "shf.r.wrap.b32", "sad.u32"),
+                              "shf.r.wrap.b32", "sad.u32", "dp4a.u32.s32", "dp2a.hi.s32.u32",
+                              "mad.hi.s32"),
                        "%s, %s, %s", a.text, b.text, word_or_constant(g, 0).text);
     case 2:
         return compute(g, "%w",
@@ -257,6 +261,16 @@ static void load_from(Generator *g, const char *space, Name address, unsigned si
     observe(g, compute(g, "%w", "mad.lo.u32", "%%r6, 3, %%r7"));
 }
 
+/* Neighbours, or the fields of a structure, through one register. */
+static void load_several(Generator *g, const char *space, Name address, unsigned size)
+{
+    for (unsigned count = below(g, 2) ? 1 : 2 + below(g, 4); count > 0; count--) {
+        Name moved;
+        g_snprintf(moved.text, sizeof moved.text, "%s+%u", address.text, size * below(g, 4));
+        load_from(g, space, moved, below(g, 4) ? size : MAX(size / 2, 1));
+    }
+}
+
 static void load_input(Generator *g)
 {
     unsigned size = 1U << below(g, 5);
@@ -269,7 +283,7 @@ static void load_input(Generator *g)
                            index.text, size);
     unsigned after = ++g->names;
     EMIT(g, "@%s bra L%u;\n", wraps.text, after);
-    load_from(g, ONE_OF(g, ".global", ""), address, size);
+    load_several(g, ONE_OF(g, ".global", ""), address, size);
     EMIT(g, "L%u:\n", after);
 }
 
@@ -295,6 +309,32 @@ static void store_output(Generator *g)
              compute(g, "%x", "add.u64", "%s, %u", address.text,
                      4 * INPUT_WORDS + output * OUTPUT_STRIDE),
              size);
+}
+
+/* Each thread has a word of its own, so the order of the warps does not matter. */
+static void update_atomically(Generator *g)
+{
+    Name place = compute(g, "%w", "xor.b32", "%%id, 3");
+    Name address = compute(g, "%x", "mad.wide.u32", "%s, 4, %%words", place.text);
+    Name old =
+        compute(g, "%w",
+                ONE_OF(g, "atom.global.add.u32", "atom.global.min.s32", "atom.global.max.u32",
+                       "atom.global.xor.b32", "atom.global.exch.b32", "atom.global.add.f32"),
+                "[%s+%u], %s", address.text, 4 * INPUT_WORDS + OUTPUT_STRIDE / 2, word(g, 1).text);
+    if (below(g, 2)) {
+        observe(g, old);
+    }
+}
+
+static void add_with_carry(Generator *g)
+{
+    Name low = word(g, 1);
+    Name high = word(g, 0);
+    Name other = word(g, 0);
+    bool adds = below(g, 2);
+    low = compute(g, "%w", adds ? "add.cc.u32" : "sub.cc.u32", "%s, %s", low.text, other.text);
+    high = compute(g, "%w", adds ? "addc.cc.u32" : "subc.cc.u32", "%s, %s", high.text, other.text);
+    observe(g, compute(g, "%w", "addc.u32", "%s, %s", low.text, high.text));
 }
 
 static void use_local(Generator *g)
@@ -371,7 +411,8 @@ static void loop(Generator *g, unsigned depth)
     if (below(g, 4) == 0) {
         EMIT(g, "@%s bra L%u;\n", predicate(g).text, middle);
     }
-    EMIT(g, "L%u:\n", top);
+    EMIT(g, "mov.u32 %%r2, %s;\n", below(g, 2) ? "%r2" : "%tid.x");
+    EMIT(g, "L%u: add.u32 %%r2, %%r2, 3;\n", top);
     statements(g, depth, 1);
     EMIT(g, "L%u:\n", middle);
     statements(g, depth, 1 + below(g, 2));
@@ -427,7 +468,8 @@ static void look(Generator *g)
 static void statements(Generator *g, unsigned depth, unsigned count)
 {
     static void (*const simple[])(Generator *) = {
-        assign, assign, look, look, load_input, store_output, use_local, exchange_in_warp, leave};
+        assign,    assign,           look,  look,       load_input,        store_output,
+        use_local, exchange_in_warp, leave, load_input, update_atomically, add_with_carry};
     static void (*const nested[])(Generator *, unsigned) = {choice, choice, loop, loop, jump_table};
     for (unsigned s = 0; s < count; s++) {
         if (depth && below(g, 3) == 0) {
@@ -455,9 +497,25 @@ static void exchange_in_block(Generator *g)
     store_to(g, ".shared", compute(g, "%w", "mad.lo.u32", "%%thread, 4, %s", tile.text), 4);
     meet(g, "barrier.sync 0;");
     Name index = compute(g, "%w", "and.b32", "%s, 255", small_index(g).text);
-    load_from(g, ".shared", compute(g, "%w", "mad.lo.u32", "%s, 4, %s", index.text, tile.text), 4);
-    meet(g, "barrier.red.popc.u32 %r6, 1, %p0;");
-    observe(g, spelled("%r6"));
+    load_several(g, ".shared", compute(g, "%w", "mad.lo.u32", "%s, 4, %s", index.text, tile.text),
+                 4);
+    if (below(g, 3)) {
+        EMIT(g, "bar.sync 0;\n");
+    } else {
+        meet(g, "barrier.red.popc.u32 %r6, 1, %p0;");
+        observe(g, spelled("%r6"));
+    }
+}
+
+static void exchange_in_rounds(Generator *g)
+{
+    Name rounds = compute(g, "%w", "mov.u32", "%u", below(g, 3));
+    unsigned top = ++g->names;
+    EMIT(g, "L%u:\n", top);
+    exchange_in_block(g);
+    statements(g, 1, 1);
+    EMIT(g, "sub.s32 %s, %s, 1;\n", rounds.text, rounds.text);
+    EMIT(g, "@%s bra L%u;\n", compute(g, "%q", "setp.ge.s32", "%s, 0", rounds.text).text, top);
 }
 
 char *generate_kernel(GRand *random)
@@ -471,7 +529,7 @@ char *generate_kernel(GRand *random)
                      "mov.u32 %r0, %ntid.x; mov.u32 %r1, %ntid.y; mul.lo.u32 %r0, %r0, %r1; "
                      "mov.u32 %r1, %ntid.z; mul.lo.u32 %r0, %r0, %r1;\n"
                      "clear: st.shared.u32 [%r7], 0; mad.lo.u32 %r7, %r0, 4, %r7; sub.u32 %r1, "
-                     "%r7, %r6; setp.lt.u32 %p0, %r1, 1024; @%p0 bra clear;\n"
+                     "%r7, %r6; setp.lt.u32 %p0, %r1, 1040; @%p0 bra clear;\n"
                      "bar.sync 0; mov.u32 %r5, 0; setp.ne.u32 %p0, %r0, 0;\n");
     Generator *g = &(Generator){.random = random, .text = body};
     for (unsigned v = 0; v < VARIABLES; v++) {
@@ -480,8 +538,8 @@ char *generate_kernel(GRand *random)
     EMIT(g, "mul.wide.s32 %%d0, %s, 4;\n", compute(g, "%w", "add.u32", "%%r0, %%r1").text);
     for (unsigned part = 0; part < 3; part++) {
         statements(g, 3, 2);
-        if (below(g, 3) == 0) {
-            exchange_in_block(g);
+        if (below(g, 2) == 0) {
+            exchange_in_rounds(g);
         } else if (below(g, 3) == 0) {
             meet(g, "shfl.sync.bfly.b32 %r4, %r5, 5, 31, -1;");
         }
@@ -491,7 +549,7 @@ char *generate_kernel(GRand *random)
     }
     observe_wide(g, spelled("%d0"));
     EMIT(g, "st.global.u32 [%%own+%u], %%r5;", 4 * INPUT_WORDS);
-    return rig_module(".shared .u32 tile[256];"
+    return rig_module(".shared .u32 tile[260];"
                       ".func (.reg .b32 y) mix(.reg .b32 x) { .reg .pred p; setp.lt.s32 p, x, 9; "
                       "mov.u32 y, 3; @p ret; xor.b32 y, x, 77; }"
                       ".func (.reg .b32 y) descend(.reg .b32 x) { .reg .pred p; .reg .b32 n; "

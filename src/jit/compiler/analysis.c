@@ -217,8 +217,8 @@ static void survey_block(Analysis *analysis, uint32_t b)
     Opcode first = ir_inst(block, 0)->op;
     facts->frontier = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     facts->all_alive = analysis_thread_count(analysis) % WARP_SIZE == 0;
- mark_crossing_waits(analysis, b);
- facts->only_exits = first == OP_EXIT ||
+    mark_crossing_waits(analysis, b);
+    facts->only_exits = first == OP_EXIT ||
                         (first == OP_JUMP && analysis->blocks[ir_edge(block, 0)->block].only_exits);
     for (unsigned s = 0; s < ir_local_successor_count(block); s++) {
         analysis->blocks[ir_local_successor(block, s)].heads_loop |=
@@ -242,6 +242,7 @@ void analyse(Analysis *analysis, const IrProgram *program, const uint32_t block_
         .block_shape = {block_shape[0], block_shape[1], block_shape[2]},
         .registers = g_new0(RegisterFacts, program->registers->len + 1),
         .blocks = g_new0(BlockFacts, program->blocks->len),
+        .uses = ir_count_uses(program),
         .needed_by_waiting = g_new0(uint32_t, program->registers->len + 1),
     };
     for (uint32_t b = program->blocks->len; b-- > 0;) {
@@ -260,7 +261,8 @@ void analyse(Analysis *analysis, const IrProgram *program, const uint32_t block_
             changed |= spread_lost_lanes(analysis, b);
         }
     }
-    for (unsigned r = 0; r < program->registers->len; r++) { analysis->registers[r].shape = operand_shape(analysis, &(Operand){.value = r});
+    for (unsigned r = 0; r < program->registers->len; r++) {
+        analysis->registers[r].shape = operand_shape(analysis, &(Operand){.value = r});
     }
     find_float_facts(analysis);
 }

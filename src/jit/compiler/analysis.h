@@ -6,7 +6,7 @@
 
 typedef struct {
     Shape shape;
-    bool in_memory; /* it lives across a call, so it stays in the register file */
+    bool in_memory;      /* it lives across a call, so it stays in the register file */
     bool crosses_blocks; /* or a wait */
     bool from_arithmetic;
     bool loose_nan;    /* any NaN in it stands for the canonical one */
@@ -20,7 +20,7 @@ typedef struct {
     bool guarded; /* lanes may be left waiting here */
     bool only_exits;
     bool heads_loop;
- bool all_alive; /* the warp has all its 32 lanes whenever it is here */
+    bool all_alive; /* the warp has all its 32 lanes whenever it is here */
 } BlockFacts;
 
 typedef struct {
@@ -28,9 +28,13 @@ typedef struct {
     uint32_t block_shape[3];
     RegisterFacts *registers;
     BlockFacts *blocks;
+    RegisterUse *uses;
     uint32_t *needed_by_waiting; /* see analysis_enter_block() */
     uint32_t stamp;
 } Analysis;
+
+/* The copies that it adds stand just before terminators, and have no pc. */
+void split_loop_counters(IrProgram *program);
 
 void analyse(Analysis *analysis, const IrProgram *program, const uint32_t block_shape[3]);
 void find_float_facts(Analysis *analysis);
@@ -48,6 +52,8 @@ bool analysis_goes_directly(const Analysis *analysis, uint32_t from, uint32_t to
 GArray *analysis_live_before(const Analysis *analysis, uint32_t block, unsigned index);
 
 Shape operand_shape(const Analysis *analysis, const Operand *operand);
+/* For an OP_SETP; see shape_comparing_alike(). */
+uint32_t lanes_comparing_alike(const Analysis *analysis, const Inst *inst);
 Shape result_shape(const Analysis *analysis, const Inst *inst, unsigned result);
 
 /* A thread's x, y or z is its number divided by `divisor`, modulo `modulus` unless that is 0. */

@@ -38,7 +38,8 @@ static LLVMTargetMachineRef create_machine(Target *target, GError **error)
     const char *cpu = LLVMGetHostCPUName();
     const char *features = LLVMGetHostCPUFeatures();
     target->avx512 = has_feature(features, "+avx512bw") && has_feature(features, "+avx512dq");
-    target->fma = has_feature(features, "+fma") && has_feature(features, "+avx2");
+    target->fma = has_feature(features, "+fma") && has_feature(features, "+avx2") &&
+                  has_feature(features, "+f16c");
     const char *wanted = g_getenv(COMPILER_CPU_VARIABLE);
     for (size_t i = 0; wanted && i < G_N_ELEMENTS(levels); i++) {
         if (g_str_equal(wanted, levels[i].name) && target->fma >= levels[i].target.fma) {
@@ -142,7 +143,7 @@ static GBytes *generate(LLVMTargetMachineRef machine, LLVMModuleRef module,
 }
 
 GBytes *compile_to_object(const IrProgram *program, const uint32_t block_shape[3], GString *listing,
-                          GError **error)
+                          uint32_t *frame_bytes, GError **error)
 {
     Target target;
     LLVMTargetMachineRef machine = create_machine(&target, error);
@@ -150,7 +151,7 @@ GBytes *compile_to_object(const IrProgram *program, const uint32_t block_shape[3
         return NULL;
     }
     LLVMContextSetDiscardValueNames(LLVMGetGlobalContext(), true);
-    LLVMModuleRef module = emit_program(program, block_shape, target);
+    LLVMModuleRef module = emit_program(program, block_shape, target, frame_bytes);
     LLVMSetModuleDataLayout(module, LLVMCreateTargetDataLayout(machine));
     LLVMSetTarget(module, LLVMGetTargetMachineTriple(machine));
     set_attributes(LLVMGetNamedFunction(module, WARP_FUNCTION));

@@ -233,7 +233,8 @@ static void emit_block(Emitter *e, uint32_t number)
     const IrBlock *block = ir_block(e->program, number);
     e->current = number;
     e->pc = block->first_pc;
- e->index = 0;
+    e->index = 0;
+    e->batches = g_new0(Batch *, block->insts->len);
     e->verified_members = NULL;
     analysis_enter_block(&e->analysis, number);
     if (facts_of(e, number)->guarded) {
@@ -245,8 +246,11 @@ static void emit_block(Emitter *e, uint32_t number)
     if (facts_of(e, number)->heads_loop) {
         check_for_stop(e);
     }
-    for (; e->index + 1 < block->insts->len; e->index++, e->pc++) { emit_instruction(e, ir_inst(block, e->index));
+    for (; e->index + 1 < block->insts->len; e->index++, e->pc++) {
+        emit_instruction(e, ir_inst(block, e->index));
     }
+    bool is_last = number + 1 == e->program->blocks->len;
+    e->pc = (is_last ? e->program->inst_count : ir_block(e->program, number + 1)->first_pc) - 1;
     emit_terminator(e, block, ir_terminator(block));
 }
 
@@ -273,7 +277,8 @@ static void emit_entry(Emitter *e)
 }
 
 /* The compiler makes one program and ends, so nothing here is freed. */
-LLVMModuleRef emit_program(const IrProgram *program, const uint32_t block_shape[3], Target target)
+LLVMModuleRef emit_program(const IrProgram *program, const uint32_t block_shape[3], Target target,
+                           uint32_t *frame_bytes)
 {
     static Emitter emitter;
     Emitter *e = &emitter;
@@ -284,7 +289,7 @@ LLVMModuleRef emit_program(const IrProgram *program, const uint32_t block_shape[
         .builder = LLVMCreateBuilder(),
         .entry_builder = LLVMCreateBuilder(),
         .variables = g_ptr_array_new(),
-.registers = g_new0(Value *, program->registers->len + 1),
+        .registers = g_new0(Value *, program->registers->len + 1),
         .waiting = g_new0(Ref, program->blocks->len),
         .bodies = g_new0(LLVMBasicBlockRef, program->blocks->len),
         .guards = g_new0(LLVMBasicBlockRef, program->blocks->len),
@@ -297,6 +302,6 @@ LLVMModuleRef emit_program(const IrProgram *program, const uint32_t block_shape[
     for (uint32_t b = 0; b < program->blocks->len; b++) {
         emit_block(e, b);
     }
-    end_relay(e);
-return e->module;
+    *frame_bytes = end_relay(e);
+    return e->module;
 }

@@ -1,9 +1,12 @@
 /* The common f32 and f64 instructions, with the same bits as exec/floating.c and convert.c give. */
+#include "exec/approximations.h"
 #include "exec/float_bits.h"
 #include "jit/compiler/emitter.h"
 
 /* The rounding operand of AVX-512 instructions, with exceptions suppressed. */
 enum {
+    CURRENT_ROUNDING = 4,
+    EMBEDDED_NEAREST = 8,
     EMBEDDED_DOWN = 9,
     EMBEDDED_UP = 10,
     EMBEDDED_TO_ZERO = 11,
@@ -135,8 +138,27 @@ static Ref to_whole(Emitter *e, const Inst *inst, Ref value)
     return e->target.fma ? INTRINSIC(names[inst->rounding], value) : NULL;
 }
 
+/* The instruction gives the least integer for all that is out of range. */
+static Ref f32_to_s32(Emitter *e, const Inst *inst, Ref value)
+{
+    static const unsigned modes[] = {[ROUND_RNI] = EMBEDDED_NEAREST,
+                                     [ROUND_RZI] = EMBEDDED_TO_ZERO,
+                                     [ROUND_RMI] = EMBEDDED_DOWN,
+                                     [ROUND_RPI] = EMBEDDED_UP};
+    Ref zeros = LLVMConstNull(lanes_of(I32));
+    Ref arguments[] = {value, zeros, LLVMConstAllOnes(LLVMInt16Type()), i32(modes[inst->rounding])};
+    Ref result = call_on_halves(e, "llvm.x86.avx512.mask.cvtps2dq.512", arguments, 4);
+    result = BUILD(Select, is_nan(e, value), zeros, result);
+    return BUILD(Select, BUILD(FCmp, LLVMRealOGE, value, number_like(value, 0x1p31)),
+                 constant_like(result, INT32_MAX), result);
+}
+
 static Ref to_integer(Emitter *e, const Inst *inst, Ref value)
 {
+    if (e->target.avx512 && is_vector(value) && inst->source_type == TYPE_F32 &&
+        inst->type == TYPE_S32) {
+        return f32_to_s32(e, inst, value);
+    }
     Ref whole = inst->rounding == ROUND_RZI ? value : to_whole(e, inst, value);
     unsigned bits = type_bits(inst->type);
     bool is_signed = type_is_signed(inst->type);
@@ -184,21 +206,75 @@ static Ref power_of_two(Emitter *e, Ref model, Ref exponent)
 /* The steps of exec/approximate.c. A call would cost more than they do, and exp() is common. */
 static Ref exponential(Emitter *e, Ref x)
 {
+    static const float coefficients[] = EXP2_COEFFICIENTS;
     if (!e->target.fma) {
         return NULL;
     }
-    Ref bounded = below_or(e, above_or(e, x, number_like(x, -151)), number_like(x, 129));
+    /* AVX-512 scales by any power, and takes care of infinities and NaNs. */
+    bool scales = e->target.avx512 && is_vector(x);
+    Ref bounded =
+        scales ? x : below_or(e, above_or(e, x, number_like(x, -151)), number_like(x, 129));
     Ref whole = INTRINSIC("llvm.roundeven", bounded);
-    Ref t = BUILD(FMul, BUILD(FSub, bounded, whole), number_like(x, G_LN2));
-    Ref sum = number_like(x, 1.0F / 5040);
-    for (int power = 6, factorial = 720; power >= 0; factorial /= MAX(power, 1), power--) {
-        sum = INTRINSIC("llvm.fma", t, sum, number_like(x, 1.0F / (float)factorial));
+    Ref t = BUILD(FSub, bounded, whole);
+    Ref sum = number_like(x, coefficients[0]);
+    for (size_t c = 1; c < G_N_ELEMENTS(coefficients); c++) {
+        sum = INTRINSIC("llvm.fma", t, sum, number_like(x, coefficients[c]));
+    }
+    if (scales) {
+        Ref arguments[] = {sum, whole, sum, LLVMConstAllOnes(LLVMInt16Type()),
+                           i32(CURRENT_ROUNDING)};
+        return call_on_halves(e, "llvm.x86.avx512.mask.scalef.ps.512", arguments, 5);
     }
     Ref exponent = BUILD(FPToSI, whole, shaped_like(x, I32));
     Ref half = BUILD(AShr, exponent, constant_like(exponent, 1));
     sum = BUILD(FMul, BUILD(FMul, sum, power_of_two(e, x, half)),
                 power_of_two(e, x, BUILD(Sub, exponent, half)));
     return BUILD(Select, is_nan(e, x), x, sum);
+}
+
+static Ref divided_root(Emitter *e, Ref x)
+{
+    return BUILD(FDiv, number_like(x, 1), INTRINSIC("llvm.sqrt", x));
+}
+
+static Ref iterated_root(Emitter *e, Ref x)
+{
+    Ref bits = bits_of(e, x);
+    Ref y = with_bits(
+        e, x,
+        BUILD(Sub, constant_like(bits, RSQRT_MAGIC), BUILD(LShr, bits, constant_like(bits, 1))));
+    y = BUILD(
+        FMul, BUILD(FMul, y, number_like(x, RSQRT_SCALE)),
+        INTRINSIC("llvm.fma", BUILD(FNeg, BUILD(FMul, x, y)), y, number_like(x, RSQRT_MINUEND)));
+    Ref error = INTRINSIC("llvm.fma", BUILD(FNeg, BUILD(FMul, x, y)), y, number_like(x, 1));
+    return INTRINSIC("llvm.fma", BUILD(FMul, y, error),
+                     INTRINSIC("llvm.fma", error, number_like(x, 0.375), number_like(x, 0.5)), y);
+}
+
+static Ref reciprocal_root(Emitter *e, Ref x)
+{
+    if (!e->target.fma) {
+        return NULL;
+    }
+    Ref bits = bits_of(e, x);
+    Ref unusual = compare(e, LLVMIntUGE, BUILD(Sub, bits, constant_like(bits, f32_bits(FLT_MIN))),
+                          F32_EXPONENT - f32_bits(FLT_MIN));
+    Ref any = is_vector(x)
+                  ? compare(e, LLVMIntNE, BUILD(And, lanes_to_mask(e, unusual), e->lanes), 0)
+                  : unusual;
+    Ref results[] = {iterated_root(e, x), NULL};
+    LLVMBasicBlockRef ways[] = {NULL, new_llvm_block(e)};
+    expect_or_go_to(e, BUILD(Not, any), ways[1]);
+    ways[0] = LLVMGetInsertBlock(e->builder);
+    LLVMBasicBlockRef done = new_llvm_block(e);
+    LLVMBuildBr(e->builder, done);
+    continue_in(e, ways[1]);
+    results[1] = BUILD(Select, unusual, divided_root(e, x), results[0]);
+    LLVMBuildBr(e->builder, done);
+    continue_in(e, done);
+    Ref result = BUILD(Phi, LLVMTypeOf(x));
+    LLVMAddIncoming(result, results, ways, 2);
+    return result;
 }
 
 static Ref compute_nearest(Emitter *e, const Inst *inst, const Ref *in)
@@ -220,7 +296,7 @@ static Ref compute_nearest(Emitter *e, const Inst *inst, const Ref *in)
     case OP_SQRT:
         return INTRINSIC("llvm.sqrt", in[0]);
     case OP_RSQRT:
-        return gross ? NULL : BUILD(FDiv, number_like(in[0], 1), INTRINSIC("llvm.sqrt", in[0]));
+        return gross ? NULL : reciprocal_root(e, in[0]);
     case OP_EX2:
         return exponential(e, in[0]);
     case OP_FABS:
@@ -258,7 +334,9 @@ Ref compute_float(Emitter *e, const Inst *inst, const Ref *in)
         const Operand *source = &inst_sources(inst)[s];
         bool known_flushed =
             operand_is_register(source) && e->analysis.registers[source->value].flushed;
-        sources[s] = flushes && holds_f32(in[s]) && !known_flushed ? flushed(e, in[s]) : in[s];
+        sources[s] = flushes && holds_f32(in[s]) && !known_flushed && inst->op != OP_EX2
+                         ? flushed(e, in[s])
+                         : in[s];
     }
     Ref result = is_directed(inst) ? directed_multiply_add(e, inst, sources)
                                    : compute_nearest(e, inst, sources);

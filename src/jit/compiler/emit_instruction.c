@@ -111,8 +111,9 @@ static Ref compute(Emitter *e, const Inst *inst, const Value *sources, unsigned 
             lane == WARP_SIZE ? value_lanes(e, &sources[s]) : value_at_lane(e, &sources[s], lane);
         in[s] = natural_form(e, value, source_type(inst, s));
     }
-    Ref result = compute_integer(e, inst, in);
-    result = result ? result : compute_float(e, inst, in);
+    bool plain = inst->type <= TYPE_F64 && inst->source_type <= TYPE_F64;
+    Ref result = plain ? compute_integer(e, inst, in) : compute_half(e, inst, in);
+    result = result || !plain ? result : compute_float(e, inst, in);
     return result ? register_form(e, result, inst, 0) : NULL;
 }
 
@@ -164,15 +165,41 @@ static void emit_unpack(Emitter *e, const Inst *inst)
     }
 }
 
-static bool is_computed_type(Type type)
+/* As in hardware a subtraction adds the complement. */
+static void emit_carry(Emitter *e, const Inst *inst)
 {
-    return type <= TYPE_F64;
+    bool uniform = result_shape(&e->analysis, inst, 0).kind == SHAPE_AFFINE;
+    Ref in[3];
+    for (unsigned s = 0; s < G_N_ELEMENTS(in); s++) {
+        Value source = read_source(e, inst, s);
+        in[s] = uniform ? source.bases[0] : value_lanes(e, &source);
+    }
+    Ref partial = BUILD(Add, in[0], inst->op == OP_SUBC ? BUILD(Not, in[1]) : in[1]);
+    Ref sum = BUILD(Add, partial, resize(e, in[2], element_bits(partial), false));
+    Ref results[] = {sum, BUILD(Or, BUILD(ICmp, LLVMIntULT, partial, in[0]),
+                                BUILD(ICmp, LLVMIntULT, sum, partial))};
+    for (unsigned r = 0; r < G_N_ELEMENTS(results); r++) {
+        RegisterClass class = inst->operands[r].class;
+        write_result(e, inst, r,
+                     uniform ? uniform_value(results[r], class)
+                             : varying_value(e, results[r], class));
+    }
+}
+
+static Ref compute_varying(Emitter *e, const Inst *inst, const Value *sources)
+{
+    uint32_t alike = lanes_comparing_alike(&e->analysis, inst);
+    if (!alike) {
+        return compute(e, inst, sources, WARP_SIZE);
+    }
+    return BUILD(
+        Or, BUILD(Select, compute(e, inst, sources, 0), i32(alike), i32(0)),
+        BUILD(Select, compute(e, inst, sources, __builtin_ctz(~alike)), i32(~alike), i32(0)));
 }
 
 static void emit_pure(Emitter *e, const Inst *inst)
 {
-    if (inst->result_count != 1 || inst->source_count > MAX_COMPUTED_SOURCES ||
-        !is_computed_type(inst->type) || !is_computed_type(inst->source_type)) {
+    if (inst->result_count != 1 || inst->source_count > MAX_COMPUTED_SOURCES) {
         emit_by_handler(e, inst);
         return;
     }
@@ -181,7 +208,7 @@ static void emit_pure(Emitter *e, const Inst *inst)
         sources[s] = read_source(e, inst, s);
     }
     Value result = {.shape = result_shape(&e->analysis, inst, 0), .class = inst->operands[0].class};
-    Ref vector = result.shape.kind == SHAPE_VARYING ? compute(e, inst, sources, WARP_SIZE) : NULL;
+    Ref vector = result.shape.kind == SHAPE_VARYING ? compute_varying(e, inst, sources) : NULL;
     if (vector) {
         write_result(e, inst, 0, varying_value(e, vector, result.class));
     } else if (result.shape.kind == SHAPE_AFFINE && compute_bases(e, inst, sources, &result)) {
@@ -208,6 +235,10 @@ void emit_instruction(Emitter *e, const Inst *inst)
         emit_special(e, inst);
     } else if (op == OP_LOAD || op == OP_STORE) {
         emit_access(e, inst);
+    } else if (op == OP_ATOM) {
+        emit_atomic(e, inst);
+    } else if (op == OP_ADDC || op == OP_SUBC) {
+        emit_carry(e, inst);
     } else if (op == OP_FENCE) {
         emit_fence(e, inst);
     } else if (op == OP_POLL) {

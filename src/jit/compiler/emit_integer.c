@@ -15,11 +15,51 @@ static Ref wide_product(Emitter *e, const Inst *inst, const Ref *in)
                  resize(e, in[1], bits, is_signed(inst)));
 }
 
+/* x86 multiplies vectors of 32-bit halves only. */
+static Ref high_product_of_halves(Emitter *e, const Inst *inst, const Ref *in)
+{
+    Ref low[2];
+    Ref high[2];
+    for (unsigned s = 0; s < 2; s++) {
+        low[s] = BUILD(And, in[s], LIKE(UINT32_MAX));
+        high[s] = BUILD(LShr, in[s], LIKE(32));
+    }
+    Ref middle =
+        BUILD(Add, BUILD(Mul, high[0], low[1]), BUILD(LShr, BUILD(Mul, low[0], low[1]), LIKE(32)));
+    Ref other = BUILD(Add, BUILD(Mul, low[0], high[1]), BUILD(And, middle, LIKE(UINT32_MAX)));
+    Ref result = BUILD(Add, BUILD(Mul, high[0], high[1]),
+                       BUILD(Add, BUILD(LShr, middle, LIKE(32)), BUILD(LShr, other, LIKE(32))));
+    for (unsigned s = 0; s < 2 && is_signed(inst); s++) {
+        result = BUILD(Sub, result, BUILD(And, BUILD(AShr, in[s], LIKE(63)), in[1 - s]));
+    }
+    return result;
+}
+
+static Ref field_of(Emitter *e, Ref word, Type type, unsigned bits, unsigned index)
+{
+    Ref at_top = BUILD(Shl, word, constant_like(word, 32 - bits * (index + 1)));
+    return BUILD(BinOp, type_is_signed(type) ? LLVMAShr : LLVMLShr, at_top,
+                 constant_like(word, 32 - bits));
+}
+
+static Ref dot_product(Emitter *e, const Inst *inst, const Ref *in)
+{
+    unsigned count = inst->op == OP_DP4A ? 4 : 2;
+    unsigned skipped = inst->op == OP_DP2A_HI ? 2 : 0;
+    Ref sum = in[2];
+    for (unsigned i = 0; i < count; i++) {
+        sum = BUILD(Add, sum,
+                    BUILD(Mul, field_of(e, in[0], inst->type, 32 / count, i),
+                          field_of(e, in[1], inst->source_type, 8, skipped + i)));
+    }
+    return sum;
+}
+
 static Ref high_product(Emitter *e, const Inst *inst, const Ref *in)
 {
     unsigned bits = type_bits(inst->type);
     if (bits == 64 && is_vector(in[0])) {
-        return NULL;
+        return high_product_of_halves(e, inst, in);
     }
     Ref product = wide_product(e, inst, in);
     return resize(e, BUILD(LShr, product, constant_like(product, bits)), bits, false);
@@ -227,6 +267,12 @@ Ref compute_integer(Emitter *e, const Inst *inst, const Ref *in)
         return BUILD(Add, BUILD(Mul, in[0], in[1]), in[2]);
     case OP_MUL_HI:
         return high_product(e, inst, in);
+    case OP_MAD_HI:
+        return BUILD(Add, high_product(e, inst, in), in[2]);
+    case OP_DP4A:
+    case OP_DP2A_LO:
+    case OP_DP2A_HI:
+        return dot_product(e, inst, in);
     case OP_MUL_WIDE:
         return wide_product(e, inst, in);
     case OP_MAD_WIDE:

@@ -7,7 +7,7 @@
 
 enum {
     MOST_DIRECT_JUMPS = 4,
-    SCALAR_BYTES = 8,
+
     VECTOR_ALIGNMENT = 64,
 };
 
@@ -17,7 +17,8 @@ typedef struct {
     int64_t place;
 } Kept;
 
-/* A place where warps wait. The kernel's start has only a `resumed`, and its end only a `saving`. */
+/* A place where warps wait. The kernel's start has only a `resumed`, and its end only a `saving`.
+ */
 typedef struct {
     uint32_t pc;
     bool polls;
@@ -32,12 +33,15 @@ typedef struct {
 struct Relay {
     GPtrArray *waits; /* the start first */
     Wait *end;
-    GHashTable *places; /* by slot and part */
+    GHashTable *places;    /* by scalar variable, or by a vector's slot */
+    GHashTable *residents; /* the variables that never leave the frame */
     unsigned scalar_bytes;
     unsigned vector_bytes;
     LLVMBasicBlockRef hub;
+    LLVMBasicBlockRef lone_at_barrier;
     LLVMBasicBlockRef exit;
     Ref turn;   /* a variable */
+    Ref frame;  /* a variable: its middle */
     Ref result; /* a variable */
 };
 
@@ -46,16 +50,21 @@ static unsigned warp_count(const Emitter *e)
     return (analysis_thread_count(&e->analysis) + WARP_SIZE - 1) / WARP_SIZE;
 }
 
+static Ref turn(Emitter *e)
+{
+    return variable_get(e, e->relay->turn);
+}
+
 /* The mask tells LLVM the range, with which it can drop checks of shared memory. */
 Ref warp_number(Emitter *e)
 {
     unsigned mask = (1U << g_bit_storage(2 * warp_count(e) - 1) >> 1) - 1;
-    return BUILD(And, variable_get(e, e->relay->turn), i32(mask));
+    return BUILD(And, resize(e, turn(e), 32, false), i32(mask));
 }
 
 static Ref own_part(Emitter *e, Ref first, size_t stride)
 {
-    return byte_offset(e, first, BUILD(Mul, resize(e, warp_number(e), 64, false), i64(stride)));
+    return byte_offset(e, first, BUILD(Mul, turn(e), i64(stride)));
 }
 
 Ref warp_field(Emitter *e, size_t offset)
@@ -87,25 +96,20 @@ static Wait *new_wait(uint32_t pc)
     return wait;
 }
 
-static void note_pc(Emitter *e, uint32_t pc)
+static Ref own_pc(Emitter *e)
 {
-    LLVMBuildStore(e->builder, i32(pc), warp_field(e, offsetof(Warp, pc)));
+    return own_part(e, byte_offset(e, e->block, i64(offsetof(Block, compiled_pcs))),
+                    sizeof(uint32_t));
 }
 
-static Ref turn_is_last(Emitter *e)
+static void advance_turn(Emitter *e, int64_t steps)
 {
-    return compare(e, LLVMIntEQ, warp_number(e), warp_count(e) - 1);
-}
-
-static void advance_turn(Emitter *e)
-{
-    variable_set(e, e->relay->turn, BUILD(Add, variable_get(e, e->relay->turn), i32(1)));
+    variable_set(e, e->relay->turn, BUILD(Add, turn(e), i64(steps)));
 }
 
 static Ref switch_on_pc(Emitter *e, LLVMBasicBlockRef otherwise)
 {
-    return LLVMBuildSwitch(e->builder, load_field(e, warp_field(e, offsetof(Warp, pc)), 0, I32),
-                           otherwise, 1);
+    return LLVMBuildSwitch(e->builder, BUILD(Load2, I32, own_pc(e)), otherwise, 1);
 }
 
 static void return_unless(Emitter *e, Ref condition, CodeResult result)
@@ -118,21 +122,24 @@ static void return_unless(Emitter *e, Ref condition, CodeResult result)
     continue_in(e, staying);
 }
 
-static void return_unless_in_relay(Emitter *e, CodeResult result)
+static Ref in_relay(Emitter *e)
 {
-    Ref in_relay = load_field(e, e->block, offsetof(Block, in_relay), I8);
-    return_unless(e, compare(e, LLVMIntNE, in_relay, 0), result);
+    return compare(e, LLVMIntNE, load_field(e, e->block, offsetof(Block, in_relay), I8), 0);
 }
 
-/* The next warp most likely waits where this one came from, and the first where this one is now. */
+/*
+ * The next warp most likely waits where this one came from, and the first where this one is now.
+ * After the last warp, and outside a relay, the next pc is none that a warp can have.
+ */
 static void pass_turn(Emitter *e, Wait *wait)
 {
-    LLVMBasicBlockRef wrapping = new_llvm_block(e);
-    branch_with_odds(e, BUILD(Not, turn_is_last(e)), wrapping, warp_count(e));
-    advance_turn(e);
-    wait->next_warp = switch_on_pc(e, e->relay->hub);
-    continue_in(e, wrapping);
-    variable_set(e, e->relay->turn, i32(0));
+    LLVMBasicBlockRef elsewhere = new_llvm_block(e);
+    advance_turn(e, 1);
+    wait->next_warp = switch_on_pc(e, elsewhere);
+    continue_in(e, elsewhere);
+    expect_or_go_to(e, in_relay(e), wait->resumed ? e->relay->lone_at_barrier : e->relay->hub);
+    expect_or_go_to(e, compare(e, LLVMIntEQ, turn(e), warp_count(e)), e->relay->hub);
+    variable_set(e, e->relay->turn, i64(0));
     Ref first_warp = switch_on_pc(e, e->relay->hub);
     if (wait->resumed) {
         LLVMAddCase(first_warp, i32(wait->pc), wait->resumed);
@@ -144,15 +151,15 @@ static void finish_warp(Emitter *e, Wait *end, LLVMBasicBlockRef start)
     continue_in(e, end->saving);
     if (!e->program->waits) {
         LLVMBasicBlockRef all_done = new_llvm_block(e);
-        branch_with_odds(e, BUILD(Not, turn_is_last(e)), all_done, warp_count(e));
-        advance_turn(e);
+        advance_turn(e, 1);
+        branch_with_odds(e, compare(e, LLVMIntNE, turn(e), warp_count(e)), all_done, warp_count(e));
         LLVMBuildBr(e->builder, start);
         continue_in(e, all_done);
         return_result(e, CODE_FINISHED);
         return;
     }
-    return_unless_in_relay(e, CODE_FINISHED);
-    note_pc(e, PC_FINISHED);
+    return_unless(e, in_relay(e), CODE_FINISHED);
+    LLVMBuildStore(e->builder, i32(PC_NONE), own_pc(e));
     Ref field = byte_offset(e, e->block, i64(offsetof(Block, alive)));
     Ref others =
         BUILD(And, BUILD(Load2, I32, field), BUILD(Not, BUILD(Shl, i32(1), warp_number(e))));
@@ -174,11 +181,14 @@ void begin_relay(Emitter *e)
     Relay *relay = e->relay = g_new0(Relay, 1);
     *relay = (Relay){
         .waits = g_ptr_array_new(),
-        .end = new_wait(PC_FINISHED),
+        .end = new_wait(PC_NONE),
         .places = g_hash_table_new(NULL, NULL),
+        .residents = g_hash_table_new(NULL, NULL),
         .hub = new_llvm_block(e),
+        .lone_at_barrier = new_llvm_block(e),
         .exit = new_llvm_block(e),
-        .turn = LLVMBuildAlloca(e->entry_builder, I32, ""),
+        .turn = LLVMBuildAlloca(e->entry_builder, I64, ""),
+        .frame = LLVMBuildAlloca(e->entry_builder, POINTER, ""),
         .result = LLVMBuildAlloca(e->entry_builder, I32, ""),
     };
     Wait *start = new_wait(ir_block(e->program, e->program->entry)->first_pc);
@@ -186,27 +196,52 @@ void begin_relay(Emitter *e)
     start->resumed = new_llvm_block(e);
     e->finished = relay->end->saving = new_llvm_block(e);
 
-    variable_set(e, relay->turn, load_field(e, e->block, offsetof(Block, turn), I32));
+    variable_set(e, relay->turn,
+                 resize(e, load_field(e, e->block, offsetof(Block, turn), I32), 64, false));
     LLVMBuildBr(e->builder, e->program->waits ? relay->hub : start->resumed);
+    continue_in(e, relay->lone_at_barrier);
+    advance_turn(e, -1);
+    return_result(e, CODE_AT_BARRIER);
     continue_in(e, relay->exit);
-    LLVMBuildStore(e->builder, warp_number(e), byte_offset(e, e->block, i64(offsetof(Block, turn))));
+    LLVMBuildStore(e->builder, warp_number(e),
+                   byte_offset(e, e->block, i64(offsetof(Block, turn))));
     LLVMBuildRet(e->builder, variable_get(e, relay->result));
     finish_warp(e, relay->end, start->resumed);
     continue_in(e, start->resumed);
     take_up_lanes(e, analysis_thread_count(&e->analysis) % WARP_SIZE == 0);
 }
 
-/* Scalars lie below the frame's middle and vectors above. Registers share places as they do slots. */
-static int64_t place_in_frame(Relay *relay, const Register *owner, Ref variable, unsigned part)
+static bool is_vector_variable(Ref variable)
 {
-    bool is_scalar = LLVMGetTypeKind(LLVMGetAllocatedType(variable)) != LLVMVectorTypeKind;
-    gpointer key = GSIZE_TO_POINTER((size_t)owner->slot << 8 | (is_scalar ? 1 + part : 0));
+    return LLVMGetTypeKind(LLVMGetAllocatedType(variable)) == LLVMVectorTypeKind;
+}
+
+static unsigned variable_bytes(Ref variable)
+{
+    LLVMTypeRef type = LLVMGetAllocatedType(variable);
+    return is_vector_variable(variable)
+               ? WARP_SIZE * LLVMGetIntTypeWidth(LLVMGetElementType(type)) / 8
+               : MAX(LLVMGetIntTypeWidth(type) / 8, 1);
+}
+
+static int64_t take_room(Relay *relay, Ref variable)
+{
+    unsigned bytes = variable_bytes(variable);
+    if (is_vector_variable(variable)) {
+        relay->vector_bytes += bytes;
+        return relay->vector_bytes - bytes;
+    }
+    relay->scalar_bytes = round_up(relay->scalar_bytes + bytes, bytes);
+    return -(int64_t)relay->scalar_bytes;
+}
+
+/* Scalars lie below the frame's middle. Vectors lie above, and share places as they do slots. */
+static int64_t place_in_frame(Relay *relay, const Register *owner, Ref variable)
+{
+    gpointer key = is_vector_variable(variable) ? GSIZE_TO_POINTER(2 * owner->slot + 1) : variable;
     gpointer place;
     if (!g_hash_table_lookup_extended(relay->places, key, NULL, &place)) {
-        relay->scalar_bytes += !is_scalar ? 0 : owner->class == CLASS_64 ? SCALAR_BYTES : 4;
-        relay->scalar_bytes += owner->class == CLASS_64 ? relay->scalar_bytes % SCALAR_BYTES : 0;
-        place = GINT_TO_POINTER(is_scalar ? -(int)relay->scalar_bytes : (int)relay->vector_bytes);
-        relay->vector_bytes += is_scalar ? 0 : class_bytes(owner->class);
+        place = GINT_TO_POINTER(take_room(relay, variable));
         g_hash_table_insert(relay->places, key, place);
     }
     return GPOINTER_TO_INT(place);
@@ -219,9 +254,12 @@ static void keep_live_registers(Emitter *e, Wait *wait)
         uint32_t number = g_array_index(live, uint32_t, i);
         Ref variables[2 * MAX_GROUPS];
         for (unsigned p = register_variables(e, number, variables); p-- > 0;) {
-            Kept kept = {variables[p], place_in_frame(e->relay, ir_register(e->program, number),
-                                                      variables[p], p)};
+            Kept kept = {variables[p],
+                         place_in_frame(e->relay, ir_register(e->program, number), variables[p])};
             g_array_append_val(wait->kept, kept);
+            if (!wait->polls && !is_vector_variable(kept.variable)) {
+                g_hash_table_add(e->relay->residents, kept.variable);
+            }
         }
     }
 }
@@ -238,9 +276,8 @@ void emit_wait(Emitter *e, CodeResult reason, bool passes_in_relay)
     LLVMBuildBr(e->builder, wait->saving);
     continue_in(e, wait->saving);
     publish_alive(e);
-    note_pc(e, wait->pc);
+    LLVMBuildStore(e->builder, i32(wait->pc), own_pc(e));
     if (passes_in_relay) {
-        return_unless_in_relay(e, reason);
         pass_turn(e, wait);
     } else {
         return_result(e, reason);
@@ -277,7 +314,9 @@ static void note_arrival(Wait *from, Wait *at, const Stretch *stretch)
     g_ptr_array_add(at->earlier, from);
     for (unsigned k = 0; k < at->kept->len; k++) {
         Ref variable = g_array_index(at->kept, Kept, k).variable;
-        if (g_hash_table_add(stretch->read, variable)) { g_ptr_array_add(stretch->read_in_order, variable); }
+        if (g_hash_table_add(stretch->read, variable)) {
+            g_ptr_array_add(stretch->read_in_order, variable);
+        }
         if (!from->saving || g_hash_table_contains(stretch->written, variable)) {
             g_hash_table_add(at->changed, variable);
         }
@@ -319,7 +358,9 @@ static void forget(Emitter *e, const GPtrArray *variables)
 {
     for (unsigned v = 0; v < variables->len; v++) {
         Ref variable = variables->pdata[v];
-        variable_set(e, variable, LLVMConstNull(LLVMGetAllocatedType(variable)));
+        if (!g_hash_table_contains(e->relay->residents, variable)) {
+            variable_set(e, variable, LLVMConstNull(LLVMGetAllocatedType(variable)));
+        }
     }
 }
 
@@ -328,38 +369,66 @@ static void insert_at_top(Emitter *e, LLVMBasicBlockRef block)
     LLVMPositionBuilderBefore(e->builder, LLVMGetFirstInstruction(block));
 }
 
-static Ref frame_middle(Emitter *e)
+static unsigned bytes_below_middle(const Relay *relay)
 {
-    unsigned below = round_up(e->relay->scalar_bytes, VECTOR_ALIGNMENT);
-    unsigned bytes = below + e->relay->vector_bytes;
-    g_assert(bytes <= FRAME_ROOM_FACTOR * e->program->register_file_bytes);
-    Ref frames = load_fixed(e, e->block, offsetof(Block, frames), POINTER);
-    return own_part(e, byte_offset(e, frames, i64(below)), bytes);
+    return round_up(relay->scalar_bytes, VECTOR_ALIGNMENT);
 }
 
-static void save_and_restore(Emitter *e, const Wait *wait, const GPtrArray *read)
+static unsigned frame_bytes(const Relay *relay)
 {
+    return bytes_below_middle(relay) + relay->vector_bytes;
+}
+
+static Ref in_frame(Emitter *e, int64_t place)
+{
+    return byte_offset(e, variable_get(e, e->relay->frame), i64(place));
+}
+
+static void restore(Emitter *e, const Wait *wait, const GPtrArray *read)
+{
+    const Relay *relay = e->relay;
     insert_at_top(e, wait->resumed);
     if (read) {
         forget(e, read);
     }
-    Ref frame = frame_middle(e);
+    Ref frames = load_fixed(e, e->block, offsetof(Block, frames), POINTER);
+    variable_set(
+        e, relay->frame,
+        own_part(e, byte_offset(e, frames, i64(bytes_below_middle(relay))), frame_bytes(relay)));
     for (unsigned k = 0; k < wait->kept->len; k++) {
         Kept kept = g_array_index(wait->kept, Kept, k);
-        variable_set(e, kept.variable,
-                     load_unaligned(e, LLVMGetAllocatedType(kept.variable),
-                                    byte_offset(e, frame, i64(kept.place))));
+        if (!g_hash_table_contains(relay->residents, kept.variable)) {
+            variable_set(
+                e, kept.variable,
+                load_unaligned(e, LLVMGetAllocatedType(kept.variable), in_frame(e, kept.place)));
+        }
     }
-    if (!wait->saving) {
-        return;
-    }
+}
+
+static void save(Emitter *e, const Wait *wait)
+{
     insert_at_top(e, wait->saving);
-    frame = frame_middle(e);
     for (unsigned k = 0; k < wait->kept->len; k++) {
         Kept kept = g_array_index(wait->kept, Kept, k);
-        if (wait->polls || g_hash_table_contains(wait->changed, kept.variable)) {
-            store_unaligned(e, variable_get(e, kept.variable),
-                            byte_offset(e, frame, i64(kept.place)));
+        if (!g_hash_table_contains(e->relay->residents, kept.variable) &&
+            (wait->polls || g_hash_table_contains(wait->changed, kept.variable))) {
+            store_unaligned(e, variable_get(e, kept.variable), in_frame(e, kept.place));
+        }
+    }
+}
+
+/* x86 has too few registers for the scalars, so they would only move from the frame to the stack.
+ */
+static void settle_residents(Emitter *e)
+{
+    for (unsigned v = 0; v < e->variables->len; v++) {
+        Ref variable = e->variables->pdata[v];
+        while (g_hash_table_contains(e->relay->residents, variable) && LLVMGetFirstUse(variable)) {
+            Ref access = LLVMGetUser(LLVMGetFirstUse(variable));
+            LLVMPositionBuilderBefore(e->builder, access);
+            LLVMSetOperand(
+                access, LLVMGetNumOperands(access) - 1,
+                in_frame(e, GPOINTER_TO_INT(g_hash_table_lookup(e->relay->places, variable))));
         }
     }
 }
@@ -386,11 +455,12 @@ static void emit_hub(Emitter *e)
     }
     continue_in(e, skipping);
     variable_set(e, relay->turn,
-                 BUILD(Select, turn_is_last(e), i32(0), BUILD(Add, warp_number(e), i32(1))));
+                 BUILD(Select, compare(e, LLVMIntUGE, turn(e), warp_count(e) - 1), i64(0),
+                       BUILD(Add, turn(e), i64(1))));
     LLVMBuildBr(e->builder, relay->hub);
 }
 
-void end_relay(Emitter *e)
+unsigned end_relay(Emitter *e)
 {
     Relay *relay = e->relay;
     GHashTable *variables = g_hash_table_new(NULL, NULL);
@@ -410,9 +480,15 @@ void end_relay(Emitter *e)
         read[w] = wait->polls ? NULL : survey_stretch(wait, waits_by_block, variables);
     }
     for (unsigned w = 0; w < relay->waits->len; w++) {
-        save_and_restore(e, relay->waits->pdata[w], read[w]);
-        add_direct_jumps(relay->waits->pdata[w]);
+        const Wait *wait = relay->waits->pdata[w];
+        restore(e, wait, read[w]);
+        if (wait->saving) {
+            save(e, wait);
+        }
+        add_direct_jumps(wait);
     }
     add_direct_jumps(relay->end);
     emit_hub(e);
+    settle_residents(e);
+    return frame_bytes(relay);
 }

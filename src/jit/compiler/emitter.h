@@ -1,4 +1,5 @@
-/* What the parts of the code generator share. A warp becomes one function over 32-lane vectors. */
+/* What the parts of the code generator share. A block becomes one function, and a warp a 32-lane
+ * vector. */
 #pragma once
 
 #include "base/bits.h"
@@ -11,10 +12,11 @@
 
 typedef LLVMValueRef Ref;
 typedef struct Relay Relay;
+typedef struct Batch Batch;
 
 typedef struct {
     bool avx512;
-    bool fma; /* and so the rounding instructions too */
+    bool fma; /* and AVX2, F16C and the rounding instructions */
 } Target;
 
 /* Numbers are integers here, whatever they mean. A varying predicate is a 32-bit mask. */
@@ -35,9 +37,12 @@ typedef struct {
     LLVMBuilderRef entry_builder; /* for variables, and for what never changes */
     Ref function;
     Ref runtime;
- Ref block;
- Relay *relay;
- GPtrArray *variables;
+    Ref block;
+    Relay *relay;
+    GPtrArray *variables;
+    Ref buffers; /* see reserve_buffer() */
+    unsigned buffers_end;
+    uint32_t buffers_last_pc;
 
     /* A register's value if it stays within its block; else the variables that hold it. */
     Value **registers;
@@ -50,13 +55,15 @@ typedef struct {
     LLVMBasicBlockRef faulted;
 
     uint32_t current; /* block */
- unsigned index; /* of the instruction in it */
+    unsigned index;   /* of the instruction in it */
     uint32_t pc;
-    Ref lanes;                       /* the active ones, never 0 */
+    Ref lanes;       /* the active ones, never 0 */
+    Batch **batches; /* for each instruction of the block, that of a load which is located */
     const Operand *verified_members; /* a member mask that this block has found complete */
 } Emitter;
 
-LLVMModuleRef emit_program(const IrProgram *program, const uint32_t block_shape[3], Target target);
+LLVMModuleRef emit_program(const IrProgram *program, const uint32_t block_shape[3], Target target,
+                           uint32_t *frame_bytes);
 
 /* LLVM's building blocks (vectors.c) */
 #define BUILD(name, ...) LLVMBuild##name(e->builder, __VA_ARGS__, "")
@@ -95,7 +102,7 @@ Ref load_field(Emitter *e, Ref structure, size_t offset, LLVMTypeRef type);
 Ref load_fixed(Emitter *e, Ref structure, size_t offset, LLVMTypeRef type);
 void promise_range(Ref load, uint64_t least, uint64_t end);
 Ref load_unaligned(Emitter *e, LLVMTypeRef type, Ref pointer);
-void store_unaligned(Emitter *e, Ref value, Ref pointer);
+Ref store_unaligned(Emitter *e, Ref value, Ref pointer);
 void store_masked(Emitter *e, Ref value, Ref pointer, Ref lanes);
 Ref gather(Emitter *e, LLVMTypeRef element, Ref pointers, Ref lanes);
 void scatter(Emitter *e, Ref values, Ref pointers, Ref lanes);
@@ -141,6 +148,7 @@ void emit_by_handler(Emitter *e, const Inst *inst);
  */
 Ref compute_integer(Emitter *e, const Inst *inst, const Ref *in);
 Ref compute_float(Emitter *e, const Inst *inst, const Ref *in);
+Ref compute_half(Emitter *e, const Inst *inst, const Ref *in);
 
 /* An access with a quick way, and the handler for when a check fails. */
 typedef struct {
@@ -156,6 +164,7 @@ void detour_arrive(Emitter *e, Detour *detour, const Ref *elements);
 void detour_end(Emitter *e, Detour *detour);
 
 void emit_access(Emitter *e, const Inst *inst);                             /* emit_memory.c */
+void emit_atomic(Emitter *e, const Inst *inst);                             /* emit_atomic.c */
 void emit_local_access(Emitter *e, const Inst *inst, const Value *address); /* emit_local.c */
 void emit_special(Emitter *e, const Inst *inst);                            /* emit_warp.c */
 void emit_collective(Emitter *e, const Inst *inst);
@@ -168,8 +177,8 @@ bool others_may_wait(const Emitter *e);
 void publish_alive(Emitter *e);
 
 /* The warps of the block (emit_relay.c) */
-void begin_relay(Emitter *e); /* goes on where a warp starts */
-void end_relay(Emitter *e);
+void begin_relay(Emitter *e);   /* goes on where a warp starts */
+unsigned end_relay(Emitter *e); /* returns the bytes of a warp's frame */
 Ref warp_number(Emitter *e);
 Ref warp_field(Emitter *e, size_t offset);
 Ref warp_memory(Emitter *e, size_t field); /* the running warp's register file or local memory */

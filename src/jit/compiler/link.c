@@ -72,7 +72,7 @@ static void write_header(const Linker *linker, const char *entry)
     g_checksum_get_digest(checksum, header->digest, &(gsize){sizeof header->digest});
 }
 
-GBytes *link_image(GBytes *object, const char *entry, GError **error)
+GBytes *link_image(GBytes *object, const char *entry, uint32_t frame_bytes, GError **error)
 {
     elf_version(EV_CURRENT);
     Elf *elf = elf_memory((char *)g_bytes_get_data(object, NULL), g_bytes_get_size(object));
@@ -80,7 +80,8 @@ GBytes *link_image(GBytes *object, const char *entry, GError **error)
     elf_getshdrnum(elf, &section_count);
     g_autofree uint64_t *starts = g_new0(uint64_t, section_count);
     g_autoptr(GByteArray) image = g_byte_array_append(
-        g_byte_array_new(), (const uint8_t[sizeof(CodeImage)]){0}, sizeof(CodeImage));
+        g_byte_array_new(), (const uint8_t *)&(CodeImage){.frame_bytes = frame_bytes},
+        sizeof(CodeImage));
     Linker linker = {.elf = elf, .image = image, .starts = starts};
     for (size_t s = 1; s < section_count; s++) {
         place_section(&linker, elf_getscn(elf, s));

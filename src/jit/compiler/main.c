@@ -41,17 +41,20 @@ static GBytes *compile(GError **error)
         return NULL;
     }
     const CompileRequest *request = (const CompileRequest *)g_mapped_file_get_contents(input);
-    const IrProgram *program = ir_deserialise((const uint8_t *)(request + 1));
+    IrProgram *program = ir_deserialise((const uint8_t *)(request + 1));
     limit_time(program);
+    split_loop_counters(program);
     const char *folder = g_getenv(LISTINGS_VARIABLE);
     g_autofree char *text = folder ? ir_print(program) : NULL;
     g_autoptr(GString) listing = folder ? g_string_new(text) : NULL;
-    g_autoptr(GBytes) object = compile_to_object(program, request->block, listing, error);
+    uint32_t frame_bytes = 0;
+    g_autoptr(GBytes) object =
+        compile_to_object(program, request->block, listing, &frame_bytes, error);
     g_autofree char *path = folder ? g_strdup_printf("%s/%d.txt", folder, getpid()) : NULL;
     if (!object || (listing && !file_write(path, listing->str, listing->len, error))) {
         return NULL;
     }
-    return link_image(object, WARP_FUNCTION, error);
+    return link_image(object, WARP_FUNCTION, frame_bytes, error);
 }
 
 int main(void)

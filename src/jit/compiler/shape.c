@@ -10,8 +10,6 @@ enum {
     LARGEST_WRAPPING_STEP = 1 << 24,
 };
 
-
-
 static unsigned trailing_zeros(uint64_t value)
 {
     return value ? (unsigned)__builtin_ctzll(value) : 64;
@@ -325,4 +323,27 @@ Shape shape_bitwise(Shape a, Shape b, char operation)
         }
     }
     return either_varying(&a, &b);
+}
+
+uint32_t shape_comparing_alike(Shape a, Shape b, unsigned relations)
+{
+    if (!is_exact(&a) || !is_exact(&b)) {
+        return 0;
+    }
+    regroup_both(&a, &b, 1);
+    /* The sign stays among the bits that are not looked at here. */
+    a.known = b.known = MIN(MIN(a.known, b.known), a.bits - 1);
+    a = normalised(a);
+    b = normalised(b);
+    uint32_t low_parts_hold = 0;
+    FOR_EACH_LANE (lane) {
+        uint64_t x = shape_lane_value(&a, lane);
+        uint64_t y = shape_lane_value(&b, lane);
+        low_parts_hold |= (relations >> ((x >= y) + (x > y)) & 1) << lane;
+    }
+    uint32_t like_first = low_parts_hold & 1 ? low_parts_hold : ~low_parts_hold;
+    if (!is_confined(&a) || !is_confined(&b) || a.groups > 2) {
+        return 0;
+    }
+    return a.groups == 1 ? like_first : like_first == UINT32_MAX ? UINT16_MAX : 0;
 }

@@ -68,3 +68,10 @@ Shape shape_widen(Shape shape, bool is_signed);
 Shape shape_narrow(Shape shape);
 Shape shape_shift_right(Shape shape, unsigned count, bool is_signed);
 Shape shape_bitwise(Shape a, Shape b, char operation); /* '&', '|' or '^' */
+
+/*
+ * Sorts the lanes into at most two sets, within each of which a and b compare alike; `relations`
+ * says for less, equal and greater, in bits 0 to 2, whether the comparison holds. Returns the set
+ * that has lane 0, or 0 if there are no such sets.
+ */
+uint32_t shape_comparing_alike(Shape a, Shape b, unsigned relations);

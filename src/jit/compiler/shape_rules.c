@@ -167,6 +167,18 @@ static bool suits_groups(const Inst *inst)
     return suits[inst->op];
 }
 
+uint32_t lanes_comparing_alike(const Analysis *analysis, const Inst *inst)
+{
+    static const unsigned relations[] = {
+        [MODE_LT] = 1, [MODE_EQ] = 2, [MODE_LE] = 3, [MODE_GT] = 4, [MODE_NE] = 5, [MODE_GE] = 6};
+    if (inst->op != OP_SETP || !is_word(inst->type)) {
+        return 0;
+    }
+    return shape_comparing_alike(operand_shape(analysis, &inst_sources(inst)[0]),
+                                 operand_shape(analysis, &inst_sources(inst)[1]),
+                                 relations[inst->mode]);
+}
+
 static Shape pure_shape(const Analysis *analysis, const Inst *inst, unsigned bits)
 {
     Shape in[3] = {0};
@@ -181,6 +193,9 @@ static Shape pure_shape(const Analysis *analysis, const Inst *inst, unsigned bit
     }
     if (inst->op == OP_MOV) {
         return in[0];
+    }
+    if (lanes_comparing_alike(analysis, inst) == UINT32_MAX) {
+        return shape_uniform(bits);
     }
     bool plain_words = is_word(inst->type) && !(inst->flags & ~FLAG_SYNTHETIC);
     Shape shape = plain_words ? patterned(inst, in) : shape_varying(false);

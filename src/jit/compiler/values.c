@@ -163,7 +163,9 @@ unsigned register_variables(Emitter *e, uint32_t number, Ref variables[2 * MAX_G
 {
     const RegisterFacts *facts = &e->analysis.registers[number];
     Ref *parts[2 * MAX_GROUPS];
-    unsigned count = facts->in_memory || shape_is_known(&facts->shape) ? 0 : list_parts(variables_of(e, number), parts);
+    unsigned count = facts->in_memory || shape_is_known(&facts->shape)
+                         ? 0
+                         : list_parts(variables_of(e, number), parts);
     for (unsigned p = 0; p < count; p++) {
         variables[p] = *parts[p];
     }
@@ -181,7 +183,8 @@ static Value known_value(const Shape *shape, RegisterClass class)
 
 static Ref slot_of(Emitter *e, uint32_t number)
 {
-    return byte_offset(e, warp_memory(e, offsetof(Warp, files[FILE_REGISTERS])), i64(ir_register(e->program, number)->slot));
+    return byte_offset(e, warp_memory(e, offsetof(Warp, files[FILE_REGISTERS])),
+                       i64(ir_register(e->program, number)->slot));
 }
 
 static Value load_slot(Emitter *e, uint32_t number)
@@ -221,9 +224,10 @@ static Value read_register(Emitter *e, uint32_t number)
         return value;
     }
     if (shape_is_known(&facts->shape)) {
- return known_value(&facts->shape, ir_register(e->program, number)->class);
- }
- if (!facts->crosses_blocks) { return *e->registers[number];
+        return known_value(&facts->shape, ir_register(e->program, number)->class);
+    }
+    if (!facts->crosses_blocks) {
+        return *e->registers[number];
     }
     Value value = *variables_of(e, number);
     Ref *parts[2 * MAX_GROUPS];
@@ -283,8 +287,11 @@ void write_result(Emitter *e, const Inst *inst, unsigned result, Value value)
         store_slot(e, number, &value, e->lanes);
         return;
     }
-    if (shape_is_known(&facts->shape)) { return; }
- if (!facts->crosses_blocks) { g_free(e->registers[number]);
+    if (shape_is_known(&facts->shape)) {
+        return;
+    }
+    if (!facts->crosses_blocks) {
+        g_free(e->registers[number]);
         e->registers[number] = g_memdup2(&value, sizeof value);
         return;
     }

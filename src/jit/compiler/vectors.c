@@ -198,9 +198,11 @@ Ref load_unaligned(Emitter *e, LLVMTypeRef type, Ref pointer)
     return load;
 }
 
-void store_unaligned(Emitter *e, Ref value, Ref pointer)
+Ref store_unaligned(Emitter *e, Ref value, Ref pointer)
 {
-    LLVMSetAlignment(LLVMBuildStore(e->builder, value, pointer), 1);
+    Ref store = LLVMBuildStore(e->builder, value, pointer);
+    LLVMSetAlignment(store, 1);
+    return store;
 }
 
 static Ref element_alignment(Ref value)
@@ -273,7 +275,7 @@ void expect_or_go_to(Emitter *e, Ref condition, LLVMBasicBlockRef otherwise)
 
 Ref call_runtime(Emitter *e, size_t field, LLVMTypeRef result, uint32_t pc, Ref lanes)
 {
-    
+
     LLVMTypeRef type = LLVMFunctionType(result, (LLVMTypeRef[]){POINTER, I32, I32}, 3, false);
     return LLVMBuildCall2(e->builder, type, load_fixed(e, e->runtime, field, POINTER),
                           (Ref[]){warp_field(e, 0), i32(pc), lanes}, 3, "");
