@@ -17,6 +17,7 @@ enum {
 
 typedef enum {
     BATCH_PATTERNED,
+    BATCH_LONE,      /* patterned, but a buffer could not hold it: see lanes_may_differ() */
     BATCH_GUESSED,   /* the lanes may turn out consecutive */
     BATCH_SCATTERED, /* each lane's whole reach is copied in one piece */
 } BatchKind;
@@ -103,10 +104,24 @@ static bool suits_pattern(const Inst *inst, const Shape *address, Extent reach, 
            (size_t)group_room(&layout, reach) * layout.groups * copies < LARGEST_BUFFER;
 }
 
+/* A generic address may be local, and then lanes that have the same one read different bytes. */
+static bool lanes_may_differ(const Inst *inst, const Shape *address)
+{
+    bool repeats = false;
+    FOR_EACH_LANE (lane) {
+        for (unsigned other = group_start(address->groups, lane); other < lane; other++) {
+            repeats |= address->pattern[other] == address->pattern[lane];
+        }
+    }
+    return repeats && inst->space == SPACE_GENERIC;
+}
+
 static bool needs_skew(const Batch *batch)
 {
+    const Site *site = &batch->site;
     return batch->kind == BATCH_GUESSED ||
-           (batch->kind == BATCH_PATTERNED && batch->site.address.shape.wrap.groups);
+           (batch->kind == BATCH_PATTERNED &&
+            (site->address.shape.wrap.groups || site->widest->space == SPACE_GENERIC));
 }
 
 static void try_to_add(Batch *batch, const Inst *inst, unsigned distance)
@@ -192,12 +207,15 @@ static Batch *plan_batch(Emitter *e, const Inst *inst)
     batch->kind = suits_pattern(inst, shape, (Extent){0, bytes}, 1)   ? BATCH_PATTERNED
                   : shape->kind == SHAPE_VARYING && !shape->scattered ? BATCH_GUESSED
                                                                       : BATCH_SCATTERED;
-    find_members(e, batch, MOST_STAGED_STEPS - 1);
+    if (batch->kind == BATCH_PATTERNED && lanes_may_differ(inst, shape)) {
+        batch->kind = BATCH_LONE;
+    }
+    find_members(e, batch, batch->kind == BATCH_LONE ? 0 : MOST_STAGED_STEPS - 1);
     const Extent *reach = &batch->site.reach;
     while (batch->kind == BATCH_SCATTERED && __builtin_popcountll(reach->end - reach->first) != 1) {
         find_members(e, batch, last_distance(batch) - 1);
     }
-    batch->layout = batch->kind == BATCH_PATTERNED ? layout_of(shape)
+    batch->layout = batch->kind <= BATCH_LONE      ? layout_of(shape)
                     : batch->kind == BATCH_GUESSED ? consecutive_layout(bytes)
                                                    : consecutive_layout(reach->end - reach->first);
     FOR_EACH_MEMBER (distance, batch) {
@@ -368,11 +386,27 @@ static void load_dense(Emitter *e, const Batch *batch, const Inst *inst, Ref *lo
     }
 }
 
+static void load_alone(Emitter *e, Batch *batch, const Inst *inst)
+{
+    Detour detour;
+    Ref loaded[MAX_ELEMENTS];
+    detour_begin(e, &detour, inst);
+    find_span(e, &batch->site, detour.slow);
+    locate_in_memory(e, batch, detour.slow);
+    load_dense(e, batch, inst, loaded);
+    detour_arrive(e, &detour, loaded);
+    detour_end(e, &detour);
+}
+
 void emit_load(Emitter *e, const Inst *inst)
 {
     Batch *batch = e->batches[e->index];
     if (!batch) {
         batch = plan_batch(e, inst);
+        if (batch->kind == BATCH_LONE) {
+            load_alone(e, batch, inst);
+            return;
+        }
         locate_batch(e, batch);
     } else {
         for (unsigned g = 0; batch->skew && g < batch->layout.groups; g++) {
