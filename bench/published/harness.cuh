@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <sys/prctl.h>
 
 template <typename T> T *allocate(size_t count)
 {
@@ -23,6 +24,8 @@ struct Case {
 // The command line is a case's name and its two numbers, any number of times.
 template <size_t COUNT> int run_cases(const Case (&cases)[COUNT], int argc, char **argv)
 {
+    // A sample touches a little of every part of its arrays, and huge pages would commit them all.
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     for (int a = 1; a + 2 < argc; a += 3) {
         for (const Case &known : cases) {
             if (strcmp(known.name, argv[a]) == 0) {

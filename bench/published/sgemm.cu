@@ -91,10 +91,10 @@ __device__ void stage(float *a_tile, float *b_tile, const float *a, const float 
         Piece piece = *(const Piece *)&b[k * n + column];
         if (T::LAYOUT == VECTOR || T::LAYOUT == BY_WARPS) {
             *(Piece *)&b_tile[T::b_place(k, column, 0)] = piece;
-            continue;
-        }
-        for (int v = 0; v < WIDTH; v++) {
-            b_tile[T::b_place(k, column, v)] = piece.values[v];
+        } else {
+            for (int v = 0; v < WIDTH; v++) {
+                b_tile[T::b_place(k, column, v)] = piece.values[v];
+            }
         }
     }
 }

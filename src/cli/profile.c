@@ -214,7 +214,7 @@ static void add_summary(GString *text)
     json_object_foreach(run.times, kernel, time)
     {
         g_autoptr(GString) spent = g_string_new(NULL);
-        g_autofree char *name = plain_text(kernel);
+        g_autofree char *name = text_of_kernel(kernel);
         text_add_time(spent, json_number_value(time));
         g_string_append_printf(text, "\n  %10s %5.1f%% %6.0fx  %s", spent->str,
                                100 * json_number_value(time) / total,

@@ -1,7 +1,6 @@
 /* Compares a run with a saved report. Launches are matched by kernel and, within it, by number. */
 #include "base/text_file.h"
 #include "profile/report.h"
-#include "report/plain.h"
 
 #include <math.h>
 
@@ -113,7 +112,7 @@ bool baseline_compare_totals(json_t *baseline, json_t *times, double percent, GS
         }
         double now = number_in(times, kernel);
         bool slower = now > before * (1 + percent / 100 + 1e-9);
-        g_autofree char *name = plain_text(kernel);
+        g_autofree char *name = text_of_kernel(kernel);
         g_string_append_printf(text, "  %s: ", name);
         if (now > 0) {
             add_change_of_time(text, before, now);

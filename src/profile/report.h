@@ -39,4 +39,6 @@ bool baseline_compare_totals(json_t *baseline, json_t *times, double percent, GS
 
 /* text.c */
 void text_add_launch(GString *text, const json_t *launch);
+/* The start of a long name, as templates make them, to g_free(). */
+char *text_of_kernel(const char *name);
 void text_add_time(GString *text, double nanoseconds);

@@ -6,12 +6,14 @@
 
 #define ACTIVE ".avg.pct_of_peak_sustained_active"
 #define ELAPSED ".avg.pct_of_peak_sustained_elapsed"
+#define LEAST_GAIN 1.02
 #define INDENT "              "
 
 enum {
     SHOWN_LINES = 4,
     SHOWN_STALLS = 3,
     SOURCE_COLUMNS = 64,
+    NAME_COLUMNS = 160,
 };
 
 static const char *const phrases[][2] = {
@@ -70,6 +72,16 @@ static void add_bytes(GString *text, double bytes)
     add_scaled(text, bytes, (const char *[]){"bytes", "kB", "MB", "GB"});
 }
 
+char *text_of_kernel(const char *name)
+{
+    g_autofree char *plain = plain_text(name);
+    if (g_utf8_strlen(plain, -1) <= NAME_COLUMNS) {
+        return g_steal_pointer(&plain);
+    }
+    g_autofree char *start = g_utf8_substring(plain, 0, NAME_COLUMNS);
+    return g_strconcat(start, "...", NULL);
+}
+
 static void add_shape(GString *text, const json_t *shape)
 {
     double sizes[3];
@@ -83,7 +95,7 @@ static void add_shape(GString *text, const json_t *shape)
 
 static void add_heading(GString *text, const json_t *launch)
 {
-    g_autofree char *kernel = plain_text(text_in(launch, "kernel"));
+    g_autofree char *kernel = text_of_kernel(text_in(launch, "kernel"));
     g_autofree char *gpu = plain_text(text_in(launch, "gpu"));
     g_string_append_printf(text, "\n%s <<<", kernel);
     add_shape(text, json_object_get(launch, "grid"));
@@ -233,8 +245,12 @@ void text_add_launch(GString *text, const json_t *launch)
     json_array_foreach (json_object_get(launch, "advice"), index, item) {
         g_string_append(text, "  advice      ");
         add_place(text, item);
-        g_string_append_printf(text, ": up to %.2f times as fast\n" INDENT "%s\n",
-                               number_in(item, "speedup"), text_in(item, "message"));
+        if (number_in(item, "speedup") < LEAST_GAIN) {
+            g_string_append(text, ": little to gain in this launch");
+        } else {
+            g_string_append_printf(text, ": up to %.2f times as fast", number_in(item, "speedup"));
+        }
+        g_string_append_printf(text, "\n" INDENT "%s\n", text_in(item, "message"));
     }
     json_array_foreach (json_object_get(launch, "notes"), index, item) {
         g_string_append_printf(text, "  note        %s\n", json_string_value(item));

@@ -31,6 +31,9 @@ MachineCode *machine_code_new(const IrProgram *program, const GpuDescription *gp
 
 void machine_code_free(MachineCode *code)
 {
+    for (unsigned r = 0; r < code->regions->len; r++) {
+        g_free(code_region(code, r)->unrolled);
+    }
     g_array_unref(code->regions);
     g_array_unref(code->ops);
     g_free(code->sites);

@@ -40,6 +40,7 @@ typedef enum {
 
 enum {
     SCHEDULERS = 4,
+    UNROLLED_ROUNDS = 4,
     SCOREBOARDS = 6,
     NO_SCOREBOARD = SCOREBOARDS,
 };
@@ -55,8 +56,10 @@ typedef struct {
     uint8_t reuses;     /* those that the instruction before it left in the reuse cache */
     uint16_t interval;  /* cycles for which it holds its pipe */
     uint16_t latency;
-    uint32_t word; /* where a region's record tells what it did (trace.h) */
-    uint32_t pc;   /* the IR instruction that it stands for */
+    uint32_t word;  /* where a region's record tells what it did (trace.h) */
+    uint32_t pc;    /* the IR instruction that it stands for */
+    uint32_t index; /* in the code, or its original's if it is in an unrolled loop */
+    uint8_t round;  /* of that loop */
 } MachineOp;
 
 /* Instructions that a warp issues one after another: a block, with the branches that went away. */
@@ -66,6 +69,7 @@ typedef struct {
     uint32_t words;
     uint32_t first_block, end_block;
     uint32_t pc;
+    MachineOp *unrolled; /* UNROLLED_ROUNDS of it, if it is a loop that ptxas unrolls; else NULL */
 } Region;
 
 typedef enum {

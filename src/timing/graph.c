@@ -23,6 +23,7 @@ typedef struct {
     const Compiler *compiler;
     Value guard; /* the predicates of the branches that went away before this block */
     bool predicated;
+    unsigned round;     /* each after the first has registers of its own */
     GArray *accesses;   /* nodes since the last barrier */
     uint32_t barrier;   /* the last node that no access passes, or IR_NONE */
     GHashTable *joined; /* the node of each vector access, by its pc */
@@ -186,6 +187,7 @@ static MachineOp op_for_letter(const Compiler *compiler, const Inst *inst, char 
 static uint32_t add_node(Builder *builder, uint32_t pc, MachineOp op)
 {
     op.pc = pc;
+    op.round = builder->round;
     op.word = builder->compiler->code->sites[pc].word;
     op.scoreboard = NO_SCOREBOARD;
     Node node = {op, .operands = {IR_NONE, IR_NONE, IR_NONE}, .last_reader = IR_NONE};
@@ -250,7 +252,7 @@ static void note_operands(const Compiler *compiler, const Inst *inst, Node *node
 /* A load must not overwrite a register that an earlier instruction still has to read. */
 static void note_load(Builder *builder, const Site *site, uint32_t index)
 {
-    for (unsigned r = 0; r < site->inst->result_count; r++) {
+    for (unsigned r = 0; r < site->inst->result_count && !builder->round; r++) {
         graph_link(builder->graph, value_of(builder, &site->inst->operands[r])->last_reader, index,
                    LINK_ORDER);
     }
@@ -335,7 +337,22 @@ static void add_instruction(Builder *builder, uint32_t pc)
     }
 }
 
-void graph_build(Graph *graph, const Compiler *compiler, const Region *region)
+static void add_blocks(Builder *builder, const Region *region)
+{
+    uint32_t join = 0;
+    for (uint32_t b = region->first_block; b < region->end_block; b++) {
+        const IrBlock *block = ir_block(builder->compiler->program, b);
+        builder->predicated = b < join;
+        for (unsigned i = 0; i < block->insts->len; i++) {
+            add_instruction(builder, block->first_pc + i);
+        }
+        for (unsigned e = 0; e < block->edges->len; e++) {
+            join = MAX(join, ir_edge(block, e)->block);
+        }
+    }
+}
+
+void graph_build(Graph *graph, const Compiler *compiler, const Region *region, unsigned rounds)
 {
     const IrProgram *program = compiler->program;
     g_array_set_size(graph->nodes, 0);
@@ -349,15 +366,7 @@ void graph_build(Graph *graph, const Compiler *compiler, const Region *region)
     for (; *prologue; prologue++) {
         add_node(&builder, region->pc, op_for_letter(compiler, NULL, *prologue));
     }
-    uint32_t join = 0;
-    for (uint32_t b = region->first_block; b < region->end_block; b++) {
-        const IrBlock *block = ir_block(program, b);
-        builder.predicated = b < join;
-        for (unsigned i = 0; i < block->insts->len; i++) {
-            add_instruction(&builder, block->first_pc + i);
-        }
-        for (unsigned e = 0; e < block->edges->len; e++) {
-            join = MAX(join, ir_edge(block, e)->block);
-        }
+    for (; builder.round < rounds; builder.round++) {
+        add_blocks(&builder, region);
     }
 }

@@ -57,8 +57,8 @@ typedef struct {
     uint32_t stamp;
 } Graph;
 
-/* Replaces what the graph held. */
-void graph_build(Graph *graph, const Compiler *compiler, const Region *region);
+/* Replaces what the graph held with the region, `rounds` times over. */
+void graph_build(Graph *graph, const Compiler *compiler, const Region *region, unsigned rounds);
 void graph_link(Graph *graph, uint32_t from, uint32_t to, LinkKind kind);
 
 static inline Node *graph_node(const Graph *graph, size_t index)

@@ -4,7 +4,10 @@
 
 #include <math.h>
 
+#define DRAM_CHANCE 0.4
+
 enum {
+    CHANCES = 256,
     BURST_CYCLES = 600,
     LOAD_MEMORY_CYCLES = 4000, /* how far back DRAM's load is judged */
     MIX_MEMORY_REQUESTS = 256,
@@ -75,11 +78,17 @@ static double cycles_of_ns(const Memory *memory, double ns)
     return ns * memory->plan->clock_mhz / 1000;
 }
 
+/* 0 if it only reads or only writes, and 1 if it does both equally. */
+static double dram_mix(const Memory *memory)
+{
+    return 4 * memory->dram_writing * (1 - memory->dram_writing);
+}
+
 /* DRAM loses time when it turns between reading and writing. */
 static double use_dram(Memory *memory, uint64_t now, double sectors, bool writes)
 {
     memory->dram_writing += (writes - memory->dram_writing) / MIX_MEMORY_REQUESTS;
-    double mix = 4 * memory->dram_writing * (1 - memory->dram_writing);
+    double mix = dram_mix(memory);
     double cycles = sectors * memory->dram_cycles *
                     (1 + mix * memory->plan->gpu->dram_turnaround_percent / 100);
     if (now > memory->dram_load_at) {
@@ -91,12 +100,17 @@ static double use_dram(Memory *memory, uint64_t now, double sectors, bool writes
     return queue_at(&memory->dram_free, (double)now - memory->allowance, cycles);
 }
 
-/* Long before it is saturated, requests begin to meet in its banks. */
-static double dram_latency(const Memory *memory)
+/*
+ * Long before it is saturated, requests begin to meet in its banks, the more so among writes.
+ * A part of the latency is left to chance, so the slowest of many lines is slower than one.
+ */
+static double dram_latency(const Memory *memory, uint64_t tag)
 {
     const GpuDescription *gpu = memory->plan->gpu;
     double load = MIN(memory->dram_load, 1);
-    return cycles_of_ns(memory, gpu->dram_latency_ns + gpu->dram_queue_ns * load / (2 - load));
+    double luck = -log((hash_below(tag + 1, CHANCES) + 0.5) / CHANCES);
+    double queued = gpu->dram_queue_ns * load / (2 - load) * (1 + 2 * dram_mix(memory));
+    return cycles_of_ns(memory, gpu->dram_latency_ns * (1 + DRAM_CHANCE * (luck - 1)) + queued);
 }
 
 /* One line of a request, on its way through L2. */
@@ -171,7 +185,7 @@ static double read_l2(Memory *memory, const L1 *l1, Visit *visit)
     if (fetches) {
         double moved = MAX(count_sectors(missing), DRAM_BURST_SECTORS) * visit->sharing.dram_share;
         double start = use_dram(memory, visit->request->now, moved, false);
-        at = MAX(at, start) + (slow ? dram_latency(memory) : 0);
+        at = MAX(at, start) + (slow ? dram_latency(memory, visit->tag) : 0);
         memory->activity[ACTIVITY_DRAM_READS] += fetched;
         line->filling = missing | ((double)line->filled > visit->at ? line->filling : 0);
         line->filled = MAX((uint64_t)at, (uint64_t)line->filled);
@@ -232,7 +246,10 @@ static double visit_l2(Memory *memory, const L1 *l1, Visit *visit)
     bool writes = effect == EFFECT_STORE || effect == EFFECT_ATOMIC;
     unsigned count = count_sectors(visit->sectors);
     double cycles = count * (writes ? memory->write_cycles : memory->read_cycles);
-    double *slice = &memory->slices_free[hash_below(~visit->tag, memory->slice_count)];
+    /* Lines in a row go round the slices, each round from another start. */
+    unsigned slices = memory->slice_count;
+    uint64_t turn = visit->name % slices + hash_below(visit->name / slices, slices);
+    double *slice = &memory->slices_free[turn % slices];
     double start = queue_at(slice, (double)visit->request->now - memory->allowance, cycles);
     visit->at = MAX(visit->at, start);
     memory->activity[ACTIVITY_L2_BUSY] += cycles / memory->slice_count;

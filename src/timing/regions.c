@@ -47,7 +47,7 @@ static unsigned count_ops(const Compiler *compiler, const IrBlock *block)
     unsigned count = 0;
     for (unsigned i = 0; i + 1 < block->insts->len; i++) {
         const char *recipe = compiler->selections[block->first_pc + i].recipe;
-        bool waits = strpbrk(recipe, "Bb") || ir_inst(block, i)->op == OP_POLL;
+        bool waits = strpbrk(recipe, "Bbfcw") || ir_inst(block, i)->op == OP_POLL;
         count += waits ? MAX_PREDICATED_OPS + 1 : strlen(recipe);
     }
     return count;
@@ -57,7 +57,7 @@ static unsigned count_ops(const Compiler *compiler, const IrBlock *block)
 static uint32_t find_join(const Compiler *compiler, const Entries *entries, uint32_t head)
 {
     const Inst *branch = ir_terminator(ir_block(compiler->program, head));
-    bool is_guard = branch->flags & FLAG_SYNTHETIC;
+    bool is_guard = branch->op == OP_BRANCH && branch->flags & FLAG_SYNTHETIC;
     uint32_t join = head + 1;
     unsigned ops = 0;
     for (uint32_t b = head; b < join; b++) {

@@ -8,6 +8,7 @@ enum {
     GLOBAL_LOAD_LEAD = 1024,
     LEAST_LOAD_WORDS = 8,
     CANDIDATES = 96,
+    MAX_UNROLLED_OPS = 64, /* of one round */
     /* The other scoreboards are for results that a later region reads. */
     OWN_SCOREBOARDS = 4,
 };
@@ -288,6 +289,60 @@ static bool *find_loops(const IrProgram *program)
     return looped;
 }
 
+static GPtrArray *schedule(Compiler *compiler, Graph *graph, const Region *region, unsigned rounds,
+                           bool looped)
+{
+    graph_build(graph, compiler, region, rounds);
+    limit_loads(graph, words_for_loads(compiler, region));
+    rank_nodes(graph);
+    GPtrArray *order = list_nodes(graph);
+    count_stalls(compiler, graph, order);
+    count_reuses(order);
+    assign_scoreboards(compiler, order, OWN_SCOREBOARDS + looped);
+    return order;
+}
+
+/*
+ * ptxas unrolls a short loop of global loads further than the PTX has it, to have more of them
+ * under way. It shows in the registers that it then asks for.
+ */
+static bool is_unrolled(const Compiler *compiler, const Graph *graph, const Region *region)
+{
+    const IrBlock *block = ir_block(compiler->program, region->first_block);
+    bool loops = false;
+    for (unsigned e = 0; e < block->edges->len; e++) {
+        loops |= ir_edge(block, e)->block == region->first_block;
+    }
+    unsigned loads = 0;
+    unsigned words = 0;
+    for (unsigned n = 0; n < graph->nodes->len; n++) {
+        const Node *node = graph_node(graph, n);
+        bool global = node->op.effect == EFFECT_LOAD && node->op.pipe == PIPE_LG;
+        loops &= global || node->op.effect == EFFECT_NONE || node->op.effect == EFFECT_BRANCH;
+        loads += global;
+        words += node->words;
+    }
+    return loops && region->first_block != compiler->program->entry && loads >= UNROLLED_ROUNDS &&
+           graph->nodes->len <= MAX_UNROLLED_OPS && 2 * words <= words_for_loads(compiler, region);
+}
+
+/* The graph holds the region's own schedule. */
+static MachineOp *unroll(Compiler *compiler, Graph *graph, const Region *region)
+{
+    uint32_t indices[MAX_UNROLLED_OPS];
+    for (unsigned n = 0; n < region->op_count; n++) {
+        indices[n] = graph_node(graph, n)->op.index;
+    }
+    g_autoptr(GPtrArray) order = schedule(compiler, graph, region, UNROLLED_ROUNDS, true);
+    MachineOp *ops = g_new(MachineOp, order->len);
+    for (unsigned n = 0; n < order->len; n++) {
+        const Node *node = graph_node(graph, n);
+        ops[node->position] = node->op;
+        ops[node->position].index = indices[n - node->op.round * region->op_count];
+    }
+    return ops;
+}
+
 /* Twice, since a region may read what a later one loads. */
 void schedule_regions(Compiler *compiler)
 {
@@ -302,18 +357,18 @@ void schedule_regions(Compiler *compiler)
         g_array_set_size(code->ops, 0);
         for (unsigned r = 0; r < code->regions->len; r++) {
             Region *region = code_region(code, r);
-            graph_build(&graph, compiler, region);
-            limit_loads(&graph, words_for_loads(compiler, region));
-            rank_nodes(&graph);
-            g_autoptr(GPtrArray) order = list_nodes(&graph);
-            count_stalls(compiler, &graph, order);
-            count_reuses(order);
-            assign_scoreboards(compiler, order, OWN_SCOREBOARDS + looped[region->first_block]);
+            g_autoptr(GPtrArray) order =
+                schedule(compiler, &graph, region, 1, looped[region->first_block]);
             note_pending_results(compiler, &graph);
             region->first_op = code->ops->len;
             region->op_count = order->len;
             for (unsigned p = 0; p < order->len; p++) {
-                g_array_append_val(code->ops, ((Node *)order->pdata[p])->op);
+                Node *node = order->pdata[p];
+                node->op.index = code->ops->len;
+                g_array_append_val(code->ops, node->op);
+            }
+            if (pass == 1 && is_unrolled(compiler, &graph, region)) {
+                region->unrolled = unroll(compiler, &graph, region);
             }
         }
     }

@@ -37,7 +37,7 @@ void sm_clear(Sm *sm)
 /* Counts cycles against the instruction that the warp is to issue. */
 static inline void charge(const Chip *chip, SimWarp *warp, Stall reason, uint64_t cycles)
 {
-    chip->activity.stalls[warp->op - code_op(chip->plan.code, 0)].cycles[reason] += (double)cycles;
+    chip->activity.stalls[warp->op->index].cycles[reason] += (double)cycles;
     if (G_UNLIKELY(warp->watched)) {
         warp->watched->cycles[reason] += (double)cycles;
     }
@@ -90,11 +90,25 @@ static void choose_warps(Sm *sm)
     }
 }
 
+/* Whether the warp's next records are enough like its current one for an unrolled loop. */
+static bool has_equal_rounds(const SimWarp *warp)
+{
+    uint32_t length = warp->record[RECORD_LENGTH];
+    bool equal = (size_t)(warp->trace_end - warp->record) >= (size_t)UNROLLED_ROUNDS * length;
+    for (unsigned round = 1; round < UNROLLED_ROUNDS && equal; round++) {
+        const uint32_t *later = warp->record + (size_t)round * length;
+        equal =
+            later[RECORD_REGION] == warp->record[RECORD_REGION] && later[RECORD_LENGTH] == length;
+    }
+    return equal;
+}
+
 static void enter_region(const Chip *chip, SimWarp *warp)
 {
     const Region *region = code_region(chip->plan.code, warp->record[RECORD_REGION]);
-    warp->op = code_op(chip->plan.code, region->first_op);
-    warp->region_end = warp->op + region->op_count;
+    warp->rounds = region->unrolled && has_equal_rounds(warp) ? UNROLLED_ROUNDS : 1;
+    warp->op = warp->rounds > 1 ? region->unrolled : code_op(chip->plan.code, region->first_op);
+    warp->region_end = warp->op + (size_t)warp->rounds * region->op_count;
 }
 
 void sm_start_block(Resident *place, BlockTrace *trace, uint64_t serial, uint64_t cycle)
@@ -184,7 +198,8 @@ static void end_warp(Sm *sm, SimWarp *warp)
     }
     g_ptr_array_remove(warp->scheduler->warps, warp);
     warp->scheduler->preferred = NULL;
-    block->ends = MAX(block->ends, warp->ready);
+    /* The place is free once its stores have arrived, which takes half as long as an answer. */
+    block->ends = MAX(block->ends, MAX(warp->ready, (warp->sent + warp->done) / 2));
     sm->busy_until = MAX(sm->busy_until, MAX(warp->ready, warp->done));
     if (--block->alive) {
         settle_barriers(block);
@@ -229,7 +244,8 @@ static void issue_to_l1(Sm *sm, SimWarp *warp, uint64_t now)
 {
     const MachineOp *op = warp->op;
     Scheduler *scheduler = warp->scheduler;
-    const uint32_t *place = warp->record + RECORD_HEADER + op->word;
+    const uint32_t *place =
+        warp->record + (size_t)op->round * warp->record[RECORD_LENGTH] + RECORD_HEADER + op->word;
     uint32_t word = op->effect == EFFECT_DELAYED ? WORD_SHARED | 1 : *place;
     if (!word) {
         return;
@@ -320,13 +336,14 @@ static void tell_observer(Sm *sm, SimWarp *warp, uint64_t now)
 static bool advance(const Chip *chip, SimWarp *warp)
 {
     const MachineOp *issued = warp->op;
+    const uint32_t *next = warp->record + (size_t)warp->rounds * warp->record[RECORD_LENGTH];
     bool jumps = false;
     if (issued + 1 < warp->region_end) {
         warp->op++;
-    } else if (warp->record + warp->record[RECORD_LENGTH] == warp->trace_end) {
+    } else if (next == warp->trace_end) {
         return false;
     } else {
-        warp->record += warp->record[RECORD_LENGTH];
+        warp->record = next;
         enter_region(chip, warp);
         jumps = warp->op != issued + 1;
     }

@@ -18,6 +18,7 @@ typedef struct Scheduler Scheduler;
 typedef struct {
     const MachineOp *op, *region_end; /* `op` is the next to issue */
     const uint32_t *record, *trace_end;
+    uint32_t rounds; /* the records that the region covers */
     Resident *block;
     Scheduler *scheduler;
     uint64_t ready; /* when `op` is, if its pipe is; NEVER at a barrier */
