@@ -1,0 +1,1 @@
+"""Published measurements, and kernels written to their descriptions."""
