@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times glassgpu check beside oclgrind and the plain interpreter, and measures its shadow memory."""
+"""Times glassgpu check beside oclgrind and the plain interpreter, and measures its shadows."""
 
 import shutil
 import statistics

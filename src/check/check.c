@@ -53,7 +53,7 @@ static void share(const DeviceEvent *event)
 {
     Object *object = allocation_at(event->range.address);
     object->shared = true;
-    shadow_fill(&object->shadow, 0, object->shadow.size, false);
+    shadow_set_all(&object->shadow);
 }
 
 /* Once the host has waited for everything, no later access can race with an earlier one. */

@@ -7,6 +7,7 @@
 enum {
     MOST_ENTRIES = 1 << 15,
     MOST_STEPS_OF_A_JOIN = 1 << 12,
+    RECENT_JOINS = 61,
 };
 
 struct Clock {
@@ -21,6 +22,14 @@ struct Clock {
 };
 
 uint64_t present_time = 1;
+
+typedef struct {
+    Clock *first;
+    Clock *second;
+    Clock *result;
+} Join;
+
+static Join recent_joins[RECENT_JOINS];
 
 static Clock *hold(Clock *clock)
 {
@@ -115,12 +124,21 @@ void clock_join(Clock **place, Clock *other)
         clock_assign(place, *place ? *place : other);
         return;
     }
+    /* The lanes of a warp that spins all ask for the same. */
+    Join *recent = &recent_joins[((uintptr_t)*place + 3 * (uintptr_t)other) % RECENT_JOINS];
+    if (*place == recent->first && other == recent->second) {
+        clock_assign(place, recent->result);
+        return;
+    }
     int steps_left = MOST_STEPS_OF_A_JOIN;
     Clock *joined = merge(*place, other, &steps_left);
     if (steps_left < 0 || joined->entries > MOST_ENTRIES) {
         release(joined);
         joined = new_leaf(CLOCK_KEY_ALL, ++present_time);
     }
+    clock_assign(&recent->first, *place);
+    clock_assign(&recent->second, other);
+    clock_assign(&recent->result, joined);
     release(*place);
     *place = joined;
 }

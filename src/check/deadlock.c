@@ -2,6 +2,7 @@
 
 #include "check/access.h"
 #include "check/meetings.h"
+#include "report/plain.h"
 
 enum {
     /* How long nothing must happen while the host waits. Another of its threads may still act. */
@@ -91,7 +92,7 @@ static uint32_t awaited_pc(const LaunchCheck *launch, uint32_t pc)
 {
     const Site *sites = launch->plan->sites;
     for (uint32_t at = pc; at < launch->program->inst_count; at++) {
-        if (sites[at].observes || (at == pc && sites[at].role > ROLE_CONTROL)) {
+        if (sites[at].observes || (at == pc && sites[at].role >= ROLE_CONTROL)) {
             return at;
         }
     }
@@ -130,14 +131,15 @@ static void add_block(GArray *all, BlockCheck *block)
 
 static char *describe(const Waiters *waiters)
 {
-    bool one = waiters->threads == 1;
+    const Site *site = &waiters->example.work->plan->sites[waiters->example.pc];
+    bool waits = site->role == ROLE_BARRIER || site->role == ROLE_COLLECTIVE;
     return g_strdup_printf(
-        "%" G_GUINT64_FORMAT " thread%s %s%s %s", waiters->threads, one ? "" : "s",
-        waiters->role == ROLE_BARRIER || waiters->role == ROLE_COLLECTIVE ? "wait" : "spin",
-        one ? "s" : "",
-        waiters->role == ROLE_BARRIER      ? "at a barrier for the rest of the block"
-        : waiters->role == ROLE_COLLECTIVE ? "for other lanes of the warp"
-                                           : "on a value that nothing changes");
+        "%" G_GUINT64_FORMAT " thread%s %s%s %s", waiters->threads, plural(waiters->threads),
+        waits ? "wait" : "spin", waiters->threads == 1 ? "s" : "",
+        site->role == ROLE_BARRIER ? "at a barrier for the rest of the block"
+        : waits                    ? "for other lanes of the warp"
+        : site->spins ? "in an empty loop, as is left of a wait on memory that is not volatile"
+                      : "on a value that nothing changes");
 }
 
 static int spinners_first(const void *a, const void *b)

@@ -6,6 +6,7 @@
 /* What the writes to one address have released. */
 typedef struct {
     Clock *clock;
+    Clock *reads_over;
     Work *writer; /* of one that reaches beyond a block */
 } Flag;
 
@@ -15,6 +16,7 @@ static void flag_free(void *data)
 {
     Flag *flag = data;
     clock_assign(&flag->clock, NULL);
+    clock_assign(&flag->reads_over, NULL);
     work_unref(flag->writer);
     g_free(flag);
 }
@@ -65,6 +67,10 @@ static void acquire(const Signal *signal, bool at_once)
     WarpCheck *own = signal->turn->own;
     for (int far = 0; far < signal->reaches; far++) {
         const Flag *flag = find(*signal->tables[far], signal->address);
+        if (flag && flag->reads_over && signal->turn->site->observes) {
+            clock_join(&clocks_to_change(own)->clocks[CLOCK_READS_OVER][signal->lane],
+                       flag->reads_over);
+        }
         if (flag && flag->clock) {
             ClockSort sort = at_once ? CLOCK_KNOWN : CLOCK_MET_NEAR + far;
             clock_join(&clocks_to_change(own)->clocks[sort][signal->lane], flag->clock);
@@ -136,6 +142,27 @@ static void follow_lock(const Signal *signal, uint64_t old, uint64_t written, ui
     }
 }
 
+/*
+ * A load has its value once its block has passed a barrier, so a flag that is stored after that
+ * needs no fence to let others overwrite what was read. Compaction in place relies on it.
+ */
+static void note_reads_over(const Signal *signal)
+{
+    const WarpCheck *own = signal->turn->own;
+    Flag *flag = find_or_add(signal->tables[1], signal->address);
+    clock_assign(&flag->reads_over,
+                 own->lanes ? own->lanes->clocks[CLOCK_READS_OVER][signal->lane] : NULL);
+    clock_add(&flag->reads_over, clock_key_of_block(own->block->serial), own->block->floor);
+}
+
+/* A flag is one thread's to store. Where more lanes store, it is data that happens to be volatile.
+ */
+static bool may_end_reads(const Turn *turn, const FlagAccess *access)
+{
+    return turn->step->inst.op == OP_STORE && count_lanes(access->global) == 1 &&
+           turn->own->block->has_met;
+}
+
 static void signal_in_lane(const Signal *signal, const FlagAccess *access, bool had_clocks)
 {
     const Turn *turn = signal->turn;
@@ -160,6 +187,9 @@ static void signal_in_lane(const Signal *signal, const FlagAccess *access, bool 
         acquire(signal, site->acquires ||
                             (site->acquires_by_custom && !(writes && inst->mode == MODE_CAS)));
     }
+    if (signal->reaches == 2 && may_end_reads(turn, access)) {
+        note_reads_over(signal);
+    }
     if (writes && release(signal, withheld) && access->exposed) {
         work_signalled_host(turn->own->block->launch->work);
     }
@@ -180,7 +210,7 @@ void flags_after(const Turn *turn, const uint64_t *addresses, const FlagAccess *
     bool had_clocks = own->lanes;
     if (!site->strength || !(wanted_kinds & KINDS_OF_RACE) ||
         !(had_clocks || site->releases || far_flags || own->block->flags ||
-          turn->step->inst.mode == MODE_CAS)) {
+          turn->step->inst.mode == MODE_CAS || may_end_reads(turn, access))) {
         return;
     }
     if (site->releases) {

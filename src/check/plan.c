@@ -258,6 +258,10 @@ static Site site_of(const Planner *planner, const Inst *inst, uint32_t block)
         site.releases |= !!(inst->flags & FLAG_RELEASE);
     } else if (site.role == ROLE_CONTROL) {
         site.may_leave = may_leave(planner->program, block);
+        const IrBlock *own = ir_block(planner->program, block);
+        for (unsigned e = 0; own->insts->len == 1 && e < own->edges->len; e++) {
+            site.spins |= ir_edge(own, e)->block == block;
+        }
     }
     return site;
 }

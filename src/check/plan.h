@@ -7,7 +7,7 @@
 typedef struct {
     SourceLine line; /* the user's own, or that of the PTX */
     bool in_ptx;
-    bool is_all_own; /* neither in a library's header nor called from one */
+    bool is_all_own;  /* neither in a library's header nor called from one */
     SourceLine inner; /* in a header, if the instruction is there */
     SourceLine outermost;
 } Place;
@@ -78,6 +78,7 @@ typedef struct {
     bool orders_warp : 1;
     bool aligned : 1;   /* a barrier at which the whole block must stand */
     bool may_leave : 1; /* a terminator, after which lanes may do nothing but exit */
+    bool spins : 1;     /* a terminator that is a whole loop */
     uint32_t pointers;  /* a bit for each of its first operands whose object is tracked */
     uint32_t variable;  /* as in Origin, if it takes or uses that address */
     uint32_t block;

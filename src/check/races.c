@@ -53,7 +53,7 @@ static uint32_t current_visit(const Turn *turn)
 }
 
 /* The lanes among `lanes` that know of the visit through their clocks. */
-static uint32_t known_by_clock(const LaneClocks *known, const Visit *visit, const uint32_t *stamps,
+static uint32_t known_by_clock(Clock *const *clocks, const Visit *visit, const uint32_t *stamps,
                                uint32_t lanes)
 {
     uint64_t serial = serial_of(visit);
@@ -61,7 +61,7 @@ static uint32_t known_by_clock(const LaneClocks *known, const Visit *visit, cons
     bool knows_warp = false;
     uint32_t found = 0;
     FOR_EACH_LANE_IN (lane, lanes) {
-        const Clock *clock = known->clocks[CLOCK_KNOWN][lane];
+        const Clock *clock = clocks[lane];
         if (clock != last) {
             last = clock;
             knows_warp = visit->time < clock_get(clock, clock_key_of_block(serial)) ||
@@ -129,7 +129,10 @@ INLINE uint32_t unordered_lanes(const Round *round, const Visit *visit, const ui
         }
     }
     if (own->lanes && lanes) {
-        lanes &= ~known_by_clock(own->lanes, visit, stamps, lanes);
+        lanes &= ~known_by_clock(own->lanes->clocks[CLOCK_KNOWN], visit, stamps, lanes);
+        if (!site_of_visit(visit)->writes) {
+            lanes &= ~known_by_clock(own->lanes->clocks[CLOCK_READS_OVER], visit, stamps, lanes);
+        }
     }
     return lanes | in_flight;
 }
@@ -331,9 +334,10 @@ INLINE void stamp_pair(Round *round, Plane plane, const Found *pair)
 {
     uint32_t lanes = round->reach->lanes;
     uint32_t equally_far = 0;
-    unsigned apart = pair[0].only_visit && pair[1].only_visit
-                         ? distance_between(&visits[pair[0].only_visit], &visits[pair[1].only_visit])
-                         : 0;
+    unsigned apart =
+        pair[0].only_visit && pair[1].only_visit
+            ? distance_between(&visits[pair[0].only_visit], &visits[pair[1].only_visit])
+            : 0;
     for (unsigned distance = apart + 1; distance < DISTANCES; distance++) {
         equally_far |= pair[0].at[distance] & pair[1].at[distance];
     }
@@ -352,7 +356,8 @@ INLINE void run_round(Round *round)
     unsigned conflicting = site->writes ? UINT32_MAX : writing;
     BlockCheck *block = round->turn->own->block;
     if (round->reach->space == SPACE_SHARED && site->writes) {
-        block->shared_written_at = site->async ? UINT64_MAX : MAX(block->shared_written_at, present_time);
+        block->shared_written_at =
+            site->async ? UINT64_MAX : MAX(block->shared_written_at, present_time);
     } else if (round->reach->space == SPACE_SHARED && block->shared_written_at < block->floor) {
         conflicting = 0;
     }

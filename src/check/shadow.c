@@ -105,6 +105,16 @@ void shadow_fill(Shadow *shadow, uint64_t offset, uint64_t size, bool unset)
     }
 }
 
+void shadow_set_all(Shadow *shadow)
+{
+    shadow->starts_unset = false;
+    for (size_t p = 0; p < page_count(shadow); p++) {
+        if (shadow->pages[p]) {
+            make_alike(shadow->pages[p], false);
+        }
+    }
+}
+
 uint64_t shadow_find(Shadow *shadow, uint64_t offset, uint64_t end, bool unset)
 {
     while (offset < end) {

@@ -71,6 +71,7 @@ void page_set_source(Page *page, uint64_t offset, uint32_t source);
 
 /* Makes a range uninitialised, as if it had never been written, or initialised. */
 void shadow_fill(Shadow *shadow, uint64_t offset, uint64_t size, bool unset);
+void shadow_set_all(Shadow *shadow);
 /* The first byte from `offset` on that is in the given state, or `end`. */
 uint64_t shadow_find(Shadow *shadow, uint64_t offset, uint64_t end, bool unset);
 

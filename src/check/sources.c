@@ -18,8 +18,6 @@ enum {
     REGISTER_SOURCE = 2,
 };
 
-const char use_in_branch[] = "decides a branch";
-
 static GPtrArray *sources;
 static GHashTable *numbers;
 
@@ -88,7 +86,7 @@ void report_unset(uint32_t source, Where where, const char *use, uint64_t count)
 {
     if (source / 2 <= REGISTER_SOURCE / 2) {
         /* Libraries compute on the unset items of a last, partial tile, and drop the results. */
-        if (use == use_in_branch && !where.work->plan->places[where.pc].is_all_own) {
+        if (where.work->plan && !where.work->plan->places[where.pc].is_all_own) {
             return;
         }
         json_t *finding = finding_begin_at(KIND_UNINITIALIZED, NULL, where, NULL, count);

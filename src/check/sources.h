@@ -13,8 +13,6 @@ uint32_t source_of_read(Where read, const char *memory, const Object *object);
 uint32_t source_of_register(void);
 uint32_t source_of_shuffle(Where shuffle);
 
-extern const char use_in_branch[];
-
 /* `use` goes on from "an uninitialized value". */
 void report_unset(uint32_t source, Where where, const char *use, uint64_t count);
 /* The same for bytes that a copy takes to the host. With source 0, nothing ever wrote them. */

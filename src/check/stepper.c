@@ -36,7 +36,7 @@ INLINE void control(const Turn *turn)
 {
     WarpCheck *own = turn->own;
     if (turn->step->inst.source_count) {
-        values_require(turn, 0, use_in_branch);
+        values_require(turn, 0, "decides a branch");
     }
     if (turn->site->may_leave && own->block->launch->plan->has_meetings) {
         words_fill(own->left_from, turn->site->block, turn->warp->active);
@@ -102,6 +102,10 @@ VECTORISED void warp_check_run(WarpCheck *own)
         /* A service's hook finds its instruction by the pc. */
         for (; run_step(&turn); turn.step++, turn.site++) {
             warp->pc++;
+        }
+        /* All that the compiler leaves of a loop that waits on memory which is not volatile. */
+        if (G_UNLIKELY(turn.site->spins) && warp->active && warp->pc == turn.step->pc) {
+            warp_yield(warp, warp->pc);
         }
         if (jumps % JUMPS_BETWEEN_PAUSES == 0) {
             check_lock_give_way();

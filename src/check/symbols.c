@@ -61,8 +61,8 @@ typedef struct {
 static bool stands_for_kernel(const Listing *listing, const char *function)
 {
     const char *scope = strrchr(function, ':');
-    g_autofree char *mangled =
-        g_strdup_printf("%zu%s", strlen(scope ? scope + 1 : function), scope ? scope + 1 : function);
+    g_autofree char *mangled = g_strdup_printf("%zu%s", strlen(scope ? scope + 1 : function),
+                                               scope ? scope + 1 : function);
     return !json_array_size(listing->frames) && (g_strcmp0(function, listing->kernel) == 0 ||
                                                  (listing->stub && strstr(listing->stub, mangled)));
 }
@@ -73,7 +73,8 @@ static void add_frame(Listing *listing, Frame frame)
     if (frame.function && strstr(frame.function, "__device_stub__Z")) {
         listing->stub = strstr(frame.function, "__device_stub__Z");
     }
-    if (listing->is_complete || is_plumbing(frame, function) || stands_for_kernel(listing, function)) {
+    if (listing->is_complete || is_plumbing(frame, function) ||
+        stands_for_kernel(listing, function)) {
         return;
     }
     g_autofree char *module = g_path_get_basename(listing->module);

@@ -204,6 +204,7 @@ void sync_open(BlockCheck *block, unsigned barrier)
                  opening->arrived == count_lanes(opening->waiting);
     if (whole) {
         block->floor = ++present_time;
+        block->has_met = true;
     }
     if (!whole || block->clocks_differ) {
         FOR_EACH_LANE_IN (w, opening->expected ? 0 : opening->waiting) {

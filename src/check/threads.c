@@ -91,8 +91,8 @@ static void block_started(void *context, const Block *block)
     own->serial = launch->work->first_block + block->number;
     own->floor = ++present_time;
     own->shared_written_at = 0;
-    own->clocks_differ = own->has_exits = own->copies_await_mbarrier = own->is_deadlock_told =
-        false;
+    own->clocks_differ = own->has_met = own->has_exits = own->copies_await_mbarrier =
+        own->is_deadlock_told = false;
     for (unsigned w = 0; w < own->warp_count; w++) {
         start_warp(&own->warps[w], &own->block->warps[w]);
     }
@@ -188,9 +188,13 @@ static void service_reads(void *context, Warp *warp, unsigned lane, uint64_t add
     access_by_service(&turn, lane, address, size);
 }
 
+/* One that nothing has stored to since the last time needs no second walk. */
 static void count_as_set(Object *object)
 {
-    shadow_fill(&object->shadow, 0, object->shadow.size, false);
+    if (object->shadow.starts_unset || object->widest_store) {
+        shadow_set_all(&object->shadow);
+        object->widest_store = 0;
+    }
 }
 
 void launch_check_begin(Launch *launch, Work *work)

@@ -33,6 +33,8 @@ typedef enum {
     /* What its fences have made ready for a strong write to hand on; to its block, or to all. */
     CLOCK_READY_NEAR,
     CLOCK_READY_FAR,
+    /* The blocks whose reads are over, though no fence says so: see note_reads_over(). */
+    CLOCK_READS_OVER,
     CLOCK_SORTS,
 } ClockSort;
 
@@ -93,8 +95,9 @@ struct BlockCheck {
     uint64_t floor;
     Shadow shared;
     uint64_t shared_written_at; /* last; a barrier after that spares reads a search */
-    GHashTable *flags; /* what has been released to its own threads, by address; or NULL */
+    GHashTable *flags;          /* what has been released to its own threads, by address; or NULL */
     bool clocks_differ;
+    bool has_met; /* at a barrier */
     bool has_exits;
     bool copies_await_mbarrier;
     bool is_deadlock_told;

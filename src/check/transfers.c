@@ -119,7 +119,7 @@ static void copy_holes(const Work *work, Object *from, uint64_t source, Object *
         offset = range_end(hole);
     }
     shadow_fill(&to->shadow, start + shift, target.size, false);
-    to->widest_store = MAX(to->widest_store, from->widest_store);
+    to->widest_store = MAX(to->widest_store, MAX(from->widest_store, 1));
     for (unsigned h = 0; h < holes->len; h++) {
         Range hole = g_array_index(holes, Range, h);
         shadow_fill(&to->shadow, hole.start + shift, hole.size, true);

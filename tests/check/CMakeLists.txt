@@ -4,6 +4,8 @@ foreach(name memory races streams)
                        ${CMAKE_CURRENT_BINARY_DIR}/check_${name})
 endforeach()
 
+glassgpu_unit_test(check_clock SOURCES clock_test.c ${PROJECT_SOURCE_DIR}/src/check/clock.c USES base)
+
 glassgpu_cuda_program(check_plain SOURCES races.cu)
 glassgpu_script_test(check/command command_test.py)
 

@@ -23,8 +23,8 @@ struct Case {
     }
 };
 
-#define CASE(name)                             \
-    static void run_##name(bool faulty);       \
+#define CASE(name)                              \
+    static void run_##name(bool faulty);        \
     static Case case_##name(#name, run_##name); \
     static void run_##name([[maybe_unused]] bool faulty)
 

@@ -80,7 +80,9 @@ class Command(unittest.TestCase):
         (run,) = json.loads((self.folder / "out.sarif").read_text())["runs"]
         (result,) = run["results"]
         self.assertIn(result["ruleId"], [rule["id"] for rule in run["tool"]["driver"]["rules"]])
-        places = [each["physicalLocation"] for each in result["locations"] + result["relatedLocations"]]
+        places = [
+            each["physicalLocation"] for each in result["locations"] + result["relatedLocations"]
+        ]
         self.assertEqual({place["artifactLocation"]["uri"] for place in places}, {"races.cu"})
         self.assertEqual(
             {place["region"]["startLine"] for place in places},

@@ -48,7 +48,7 @@ CASE(pointers_from_memory)
 
 __noinline__ __device__ void store_at(int *array, int index)
 {
-    array[index] = 1; // finds: out-of-bounds | 'first' (128 bytes), into the shared variable 'second'
+    array[index] = 1; // finds: out-of-bounds | (128 bytes), into the shared variable 'second'
 }
 __global__ void two_arrays(int *out, int extra)
 {
@@ -115,8 +115,8 @@ CASE(atomic_past_a_variable)
 CASE(copies)
 {
     int *a = unset(10), *b = unset(10);
-    cudaMemcpy(a, host_buffer, 40 + faulty, cudaMemcpyHostToDevice); // finds: out-of-bounds | writes 41
-    cudaMemset(b + 1, 0, 36 + faulty);                   // finds: out-of-bounds | cudaMemset
+    cudaMemcpy(a, host_buffer, 40 + faulty, cudaMemcpyDefault); // finds: out-of-bounds | writes 41
+    cudaMemset(b + 1, 0, 36 + faulty);                          // finds: out-of-bounds | cudaMemset
     cudaMemcpyToSymbol(weights, host_buffer, 16 + faulty); // finds: out-of-bounds | of 16 bytes
     FETCH(a, 10);
 }
@@ -224,7 +224,7 @@ template <bool faulty> __global__ void lookup(int *table)
     }
     __syncthreads();
     unsigned place = places[31 - TID] % 32; // other
-    atomicAdd(&table[place], 1);            // finds: uninitialized | address; it comes from the shared
+    atomicAdd(&table[place], 1); // finds: uninitialized | address; it comes from the shared
 }
 CASE(unset_address)
 {

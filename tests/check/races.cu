@@ -328,7 +328,7 @@ CASE(shuffle_from_absent_lane)
 
 __global__ void counted(int threads)
 {
-    asm volatile("bar.sync 1, %0;" ::"r"(threads)); // finds: deadlock | 64 threads wait at a barrier
+    asm volatile("bar.sync 1, %0;" ::"r"(threads)); // finds: deadlock | 64 threads wait
 }
 CASE(barrier_counts_too_many)
 {
@@ -352,4 +352,39 @@ CASE(flag_never_raised)
 {
     waits<<<2, 64>>>(zeros(2), faulty, zeros(128));
     cudaDeviceSynchronize();
+}
+
+template <bool faulty> __global__ void waits_plainly(int *flag)
+{
+    if (faulty) {
+        while (*flag == 0) { // finds: deadlock | an empty loop
+        }
+    }
+}
+CASE(wait_without_volatile)
+{
+    LAUNCH(waits_plainly, 1, 32)(zeros(1));
+    cudaDeviceSynchronize();
+}
+
+template <bool faulty> __global__ void compact(int *items, volatile int *loaded)
+{
+    int item = items[GID]; // other
+    if (!faulty) {
+        __syncthreads();
+    }
+    if (TID == 0) {
+        loaded[blockIdx.x] = 1;
+    }
+    while (blockIdx.x == 1 && loaded[0] == 0) {
+    }
+    if (blockIdx.x == 1) {
+        items[TID] = item; // races: global-race
+    } else {
+        items[128 + TID] = item;
+    }
+}
+CASE(overwrite_after_a_flag)
+{
+    LAUNCH(compact, 2, 64)(zeros(192), zeros(2));
 }

@@ -9,15 +9,15 @@ static cudaStream_t new_stream(unsigned flags = cudaStreamNonBlocking)
 }
 
 // Each case has kernels of its own, so that its comments can stand in its lines.
-#define WRITER(name)                   \
-    __global__ void name(int *data)    \
-    {                                  \
-        data[TID] = TID;               \
+#define WRITER(name)                \
+    __global__ void name(int *data) \
+    {                               \
+        data[TID] = TID;            \
     }
-#define READER(name)                           \
-    __global__ void name(int *data, int *out)  \
-    {                                          \
-        out[TID] = data[TID];                  \
+#define READER(name)                          \
+    __global__ void name(int *data, int *out) \
+    {                                         \
+        out[TID] = data[TID];                 \
     }
 
 WRITER(write_1) // other
