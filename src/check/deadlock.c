@@ -14,6 +14,7 @@ enum {
 
 bool deadlock_is_suspected;
 static int64_t suspected_since;
+static uint64_t idle_polls;
 static bool polls_host;
 static atomic_int threads_in_calls;
 static _Atomic int64_t host_polled_at;
@@ -62,6 +63,18 @@ static uint64_t hash_lanes(const WarpCheck *own, uint32_t pc, uint32_t lanes)
         }
     }
     return hash;
+}
+
+bool deadlock_warp_stands_still(WarpCheck *own)
+{
+    const uint64_t *words = (const uint64_t *)own->warp->files[FILE_REGISTERS];
+    uint64_t hash = own->warp->pc;
+    for (size_t w = 0; w < own->block->launch->program->register_file_bytes / sizeof *words; w++) {
+        hash = mix(hash, words[w]);
+    }
+    bool same = hash == own->registers_hash;
+    own->registers_hash = hash;
+    return same;
 }
 
 static bool repeats_itself(WarpCheck *own)
@@ -200,6 +213,17 @@ static bool all_are_checked(void)
     return true;
 }
 
+/* Warps take turns, so by then each has had the chance to go on. */
+static bool all_have_had_turns(void)
+{
+    uint64_t warps = 0;
+    for (unsigned l = 0; l < running_launches()->len; l++) {
+        const LaunchCheck *launch = ((const Launch *)running_launches()->pdata[l])->hooks->context;
+        warps += (uint64_t)g_hash_table_size(launch->running) * MAX_WARPS;
+    }
+    return idle_polls > warps;
+}
+
 void deadlock_note_poll(WarpCheck *own)
 {
     if (!repeats_itself(own)) {
@@ -211,10 +235,14 @@ void deadlock_note_poll(WarpCheck *own)
     if (!deadlock_is_suspected || !host_waits || !all_are_checked()) {
         deadlock_is_suspected = true;
         suspected_since = now;
+        idle_polls = 0;
         polls_host = false;
-    } else if (now - suspected_since >
-                   (polls_host ? PATIENCE_WITH_HOST_MICROSECONDS : PATIENCE_MICROSECONDS) &&
-               wanted_kinds >> KIND_DEADLOCK & 1) {
+        return;
+    }
+    idle_polls++;
+    int64_t patience = polls_host ? PATIENCE_WITH_HOST_MICROSECONDS : PATIENCE_MICROSECONDS;
+    if (now - suspected_since > patience && all_have_had_turns() &&
+        wanted_kinds >> KIND_DEADLOCK & 1) {
         end_spinning(own->block);
         deadlock_note_progress();
     }

@@ -15,6 +15,12 @@ static inline void deadlock_note_progress(void)
 void deadlock_watch_write(const Turn *turn, uint32_t lanes, uint32_t local);
 void deadlock_note_host_flag(void);
 
+/*
+ * Whether its registers are as they were when this was last asked. The engine does not make a loop
+ * give way that waits on memory which is not volatile.
+ */
+bool deadlock_warp_stands_still(WarpCheck *own);
+
 /* After a warp has given way. It may end the block. */
 void deadlock_note_poll(WarpCheck *own);
 

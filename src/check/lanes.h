@@ -13,7 +13,7 @@ static const uint32_t lane_bits[WARP_SIZE] = {
 #define LANES_WHERE(condition)                                  \
     ({                                                          \
         uint32_t found_ = 0;                                    \
-        FOR_EACH_LANE (each) {                                  \
+        for (unsigned each = 0; each < WARP_SIZE; each += 1) {  \
             found_ |= lane_bits[each] & -(uint32_t)(condition); \
         }                                                       \
         found_;                                                 \

@@ -10,7 +10,7 @@
 #include "check/values.h"
 
 enum {
-    JUMPS_BETWEEN_PAUSES = 256,
+    ROUNDS_BETWEEN_PAUSES = 512, /* of loops */
 };
 
 INLINE bool compute(const Turn *turn)
@@ -97,17 +97,16 @@ INLINE bool run_step(const Turn *turn)
 VECTORISED void warp_check_run(WarpCheck *own)
 {
     Warp *warp = own->warp;
-    for (unsigned jumps = 1; warp_can_run(warp); jumps++) {
+    for (unsigned rounds = 0; warp_can_run(warp);) {
         Turn turn = turn_at(own, warp->pc);
         /* A service's hook finds its instruction by the pc. */
         for (; run_step(&turn); turn.step++, turn.site++) {
             warp->pc++;
         }
-        /* All that the compiler leaves of a loop that waits on memory which is not volatile. */
-        if (G_UNLIKELY(turn.site->spins) && warp->active && warp->pc == turn.step->pc) {
-            warp_yield(warp, warp->pc);
-        }
-        if (jumps % JUMPS_BETWEEN_PAUSES == 0) {
+        if (warp->pc <= turn.step->pc && ++rounds % ROUNDS_BETWEEN_PAUSES == 0) {
+            if (warp_can_run(warp) && deadlock_warp_stands_still(own)) {
+                warp_yield(warp, warp->pc);
+            }
             check_lock_give_way();
         }
     }

@@ -74,6 +74,7 @@ typedef struct {
     uint32_t left_from[WARP_SIZE]; /* the last block in which a lane did more than exit */
     uint64_t polls[POLLS_REMEMBERED];
     unsigned poll_count;
+    uint64_t registers_hash;
 } WarpCheck;
 
 typedef struct {

@@ -84,13 +84,13 @@ int command_check(int argc, char **argv)
         {"skip", 0, 0, G_OPTION_ARG_STRING_ARRAY, &skipped, "Do not look for these kinds", "KINDS"},
         {"suppressions", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &suppression_files,
          "Leave out the findings that FILE names", "FILE"},
-        {NULL},
+        {0},
     };
     static const ReportFormat formats[] = {
         {"json", "Write the findings as JSON", .write = write_json},
         {"html", "Write a page that shows the findings in their source", .write = check_write_page},
         {"sarif", "Write the findings as SARIF, for code review", .write = write_sarif},
-        {NULL},
+        {0},
     };
     static const Tool tool = {
         "check", "Runs a CUDA program and reports its bad accesses, races and misuses.",

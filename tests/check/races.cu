@@ -357,7 +357,7 @@ CASE(flag_never_raised)
 template <bool faulty> __global__ void waits_plainly(int *flag)
 {
     if (faulty) {
-        while (*flag == 0) { // finds: deadlock | an empty loop
+        while (*flag == 0) { // finds: deadlock | 32 threads spin
         }
     }
 }
