@@ -25,7 +25,7 @@ Results = dict[Row, float]
 def profile(build: Path, *arguments: object) -> list[dict[str, Any]]:
     """The metrics of each launch."""
     with tempfile.NamedTemporaryFile() as report:
-        command = [build / "bin/glassgpu", "profile", "--json", report.name, *map(str, arguments)]
+        command = [f"{build}/bin/glassgpu", "profile", "--json", report.name, *map(str, arguments)]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:
             raise SystemExit(f"{command} failed:\n{done.stderr}")

@@ -17,6 +17,15 @@ enum {
     FULL_WEIGHT = 255,
 };
 
+static bool buffers_fit_l2(const Plan *plan)
+{
+    uint64_t bytes = 0;
+    for (unsigned b = 1; b < plan->buffers->by_index->len; b++) {
+        bytes += ((const Buffer *)plan->buffers->by_index->pdata[b])->range.size;
+    }
+    return bytes <= plan->gpu->l2_kib * UINT64_C(1024);
+}
+
 void memory_init(Memory *memory, const Plan *plan, double *activity)
 {
     const GpuDescription *gpu = plan->gpu;
@@ -37,7 +46,8 @@ void memory_init(Memory *memory, const Plan *plan, double *activity)
         .warm_sectors = g_array_new(FALSE, TRUE, sizeof(double)),
     };
     double bytes = gpu->l2_kib * 1024.0 * plan->share;
-    cache_init(&memory->l2, bytes);
+    /* A sample keeps a copy of shared lines for each block, which must not crowd out the rest. */
+    cache_init(&memory->l2, plan->sharing && buffers_fit_l2(plan) ? gpu->l2_kib * 1024.0 : bytes);
     for (unsigned half = 0; half < 2 && gpu->l2_far_latency_cycles; half++) {
         cache_init(&memory->near[half], plan->sm_count == 1 && plan->share < 1 ? bytes : bytes / 2);
     }
