@@ -18,7 +18,7 @@ void warp_interpret(Warp *warp)
         }
         *block->interpreted_steps += step - first + 1;
         if (*block->interpreted_steps >= STEPS_BETWEEN_REPORTS) {
-            executable->on_work(executable->context, block->launch, *block->interpreted_steps);
+            executable->on_work(executable->context, block, *block->interpreted_steps);
             *block->interpreted_steps = 0;
         }
     } while (warp_can_run(warp));

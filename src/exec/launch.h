@@ -28,6 +28,7 @@ typedef struct {
     const Executable *executable;
     _Atomic(const CompiledKernel *) compiled; /* NULL while blocks are interpreted */
     const ExecHooks *hooks;                   /* or NULL */
+    uint64_t interpreted_steps;               /* the engine's own count */
     const DeviceServices *services;
     AddressSpace *memory;
     Span banks[BANK_COUNT];

@@ -45,7 +45,7 @@ struct Executable {
     uint8_t *constants;
     Arena arena;
     /* Told of the steps that were interpreted, every so often. */
-    void (*on_work)(void *context, Launch *launch, uint64_t steps);
+    void (*on_work)(void *context, const Block *block, uint64_t steps);
     void *context;
     GData *attachments; /* what tools have worked out about it */
 };

@@ -7,13 +7,17 @@
 
 /*
  * The interpreted steps that make a kernel worth a look in the cache, and worth compiling:
- * a fixed part, and a part for each of its instructions. Each is about what the action costs.
+ * a fixed part, and a part for each of its instructions.
  */
 enum {
     LOOKUP_STEPS = 30000,
     LOOKUP_STEPS_PER_INST = 50,
     COMPILE_STEPS = 2000000,
     COMPILE_STEPS_PER_INST = 10000,
+    /* Compiling costs this many times those steps, which are few since it need hold nothing up. */
+    COMPILE_COST_FACTOR = 4,
+    STOP_POLL_MICROSECONDS = 10000,
+    MOST_CORES_LENT = 2, /* the compiler's, and the one that shares its hardware */
 };
 
 typedef enum {
@@ -32,6 +36,7 @@ typedef struct {
     bool verbose;
     Stage stage;
     uint64_t steps;
+    unsigned cores_lent;
     GBytes *request;
     NativeCode code;
     GPtrArray *launches; /* those under way that would like the code */
@@ -145,9 +150,28 @@ static void start_compiling(Variant *variant)
     }
 }
 
-static void count_work(void *context, Launch *launch, uint64_t steps)
+/* Supposes that the later blocks are like the earlier ones. */
+static double steps_left(const Block *block, uint64_t steps_done)
+{
+    double blocks = (double)block->grid[0] * block->grid[1] * block->grid[2];
+    return (double)steps_done * (blocks / (double)(block->number + 1) - 1);
+}
+
+/* Needs the variant's lock. */
+static void lend_core_to_compiler(Variant *variant, const Launch *launch)
+{
+    variant->cores_lent++;
+    while (variant->stage == STAGE_BUSY && !launch->stop) {
+        g_cond_wait_until(&variant->settled, &variant->lock,
+                          g_get_monotonic_time() + STOP_POLL_MICROSECONDS);
+    }
+    variant->cores_lent--;
+}
+
+static void count_work(void *context, const Block *block, uint64_t steps)
 {
     Kernel *kernel = context;
+    Launch *launch = block->launch;
     if (kernel->settings.engine != ENGINE_AUTO) {
         return;
     }
@@ -158,13 +182,19 @@ static void count_work(void *context, Launch *launch, uint64_t steps)
         return;
     }
     variant->steps += steps;
+    launch->interpreted_steps += steps;
     if (variant->stage == STAGE_COLD &&
         variant->steps >= LOOKUP_STEPS + LOOKUP_STEPS_PER_INST * size) {
         look_in_cache(kernel, variant);
     }
-    if (variant->stage == STAGE_NOT_CACHED &&
-        variant->steps >= COMPILE_STEPS + COMPILE_STEPS_PER_INST * size) {
+    double worth = (double)(COMPILE_STEPS + COMPILE_STEPS_PER_INST * size);
+    double left = steps_left(block, launch->interpreted_steps);
+    bool outlasts_compiler = left > worth * COMPILE_COST_FACTOR * kernel->settings.threads;
+    if (variant->stage == STAGE_NOT_CACHED && (double)variant->steps + left >= worth) {
         start_compiling(variant);
+    }
+    if (outlasts_compiler && variant->cores_lent < MOST_CORES_LENT) {
+        lend_core_to_compiler(variant, launch);
     }
     g_mutex_unlock(&variant->lock);
 }
@@ -215,6 +245,7 @@ static void compile_and_wait(const Kernel *kernel, Variant *variant)
 void kernel_begin_launch(Kernel *kernel, Launch *launch)
 {
     launch->executable = kernel->executable;
+    launch->interpreted_steps = 0;
     atomic_store_explicit(&launch->compiled, NULL, memory_order_relaxed);
     if (kernel->settings.engine == ENGINE_INTERP || launch->hooks) {
         return;

@@ -11,7 +11,12 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
+
+enum {
+    SECONDS_KEPT = 30 * 24 * 60 * 60,
+};
 
 /* The compiler lies beside the file that holds this code. */
 static gpointer find_compiler(G_GNUC_UNUSED gpointer unused)
@@ -102,11 +107,27 @@ bool native_code_load_cached(NativeCode *code, GBytes *request)
            map_image(code, image, size, NULL);
 }
 
+/* Once in a process, removes the code that has not been used for a month. */
+static void trim_cache(const char *folder)
+{
+    static atomic_bool trimmed;
+    g_autoptr(GDir) files = atomic_exchange(&trimmed, true) ? NULL : g_dir_open(folder, 0, NULL);
+    for (const char *name; files && (name = g_dir_read_name(files));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        struct stat file;
+        if (stat(path, &file) == 0 &&
+            time(NULL) - MAX(file.st_atime, file.st_mtime) > SECONDS_KEPT) {
+            unlink(path);
+        }
+    }
+}
+
 static void store_in_cache(GBytes *request, const char *image, size_t size)
 {
     g_autofree char *path = cache_path(request);
     g_autofree char *folder = g_path_get_dirname(path);
     g_mkdir_with_parents(folder, 0700);
+    trim_cache(folder);
     g_file_set_contents_full(path, image, (gssize)size, G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL);
 }
 
