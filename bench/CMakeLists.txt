@@ -5,6 +5,8 @@ target_link_libraries(bench_harness PUBLIC m)
 glassgpu_cuda_program(bench OUTPUT bench_cuda NOT_FOR_TESTS SOURCES harness/cuda_backend.cu
                       FLAGS $<TARGET_FILE:bench_harness> DEPENDS bench_harness)
 
+glassgpu_cuda_program(thrust_sort NOT_FOR_TESTS SOURCES harness/thrust_sort.cu)
+
 add_executable(bench_opencl EXCLUDE_FROM_ALL harness/opencl_backend.c)
 target_link_libraries(bench_opencl PRIVATE bench_harness OpenCL)
 

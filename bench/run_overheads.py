@@ -1,8 +1,10 @@
 #!/usr/bin/env python3
 """Measures glassgpu beside C loops, and what launches, start-up and idling cost."""
 
+import re
 import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -58,6 +60,22 @@ def interpreter(bench: Bench, seconds: float) -> str:
     return f"takes {mean:.2f} times as long as scalar C loops, as a geometric mean ({each})"
 
 
+def instructions(bench: Bench, seconds: float) -> str:
+    """All warps of hash run the same instructions, which the trace of one lists."""
+    runner = bench.glassgpu("interp", threads=1)
+    (ours,) = kernel_times("hash", [runner], seconds / 3)
+    with tempfile.TemporaryDirectory() as folder:
+        command = [runner.command[0], "trace", "--warp", "0", "--layers", "warp,qmd"]
+        command += [runner.command[-1], "time", "hash", f"{folder}/results", "0"]
+        listed = subprocess.run(command, capture_output=True, text=True).stderr
+    launch = re.search(r"grid (\d+) x 1 x 1, block (\d+) x 1 x 1", listed)
+    if not launch:
+        raise Failure(f"trace: {listed}")
+    warps = int(launch[1]) * int(launch[2]) // 32
+    rate = warps * len(re.findall(r"^ +ffffffff ", listed, re.MULTILINE)) / ours
+    return f"the interpreter runs {rate / 1e6:.0f} million warp instructions a second on hash"
+
+
 def latency(bench: Bench, _: float) -> str:
     runners = [bench.glassgpu("auto"), *bench.peers()]
     each = [f"{runner.name} {runner.measure('latency')['wall'] * 1e6:.1f}" for runner in runners]
@@ -95,10 +113,13 @@ def process(bench: Bench, _: float) -> str:
 
 def auto(bench: Bench, _: float) -> str:
     each = []
-    for name in EXAMPLES:
+    programs = {name: f"examples/{name}" for name in EXAMPLES} | {
+        "Thrust sort": "bench/thrust_sort"
+    }
+    for name, program in programs.items():
         chosen, *fixed = (
-            process_time(bench.glassgpu(engine, program=f"examples/{name}"), repeats)
-            for engine, repeats in [("auto", 2), ("jit", 2), ("interp", 1)]
+            process_time(bench.glassgpu(engine, program=program), repeats)
+            for engine, repeats in [("auto", 3), ("jit", 3), ("interp", 1)]
         )
         each.append(f"{name} {chosen / min(fixed):.2f}")
     return f"time over the better fixed engine's, with an empty cache: {', '.join(each)}"
@@ -113,7 +134,18 @@ def memory(bench: Bench, _: float) -> str:
 
 ROWS: dict[str, Callable[[Bench, float], str]] = {
     row.__name__: row
-    for row in (bandwidth, scaling, interpreter, latency, burst, idle, process, auto, memory)
+    for row in (
+        bandwidth,
+        scaling,
+        interpreter,
+        instructions,
+        latency,
+        burst,
+        idle,
+        process,
+        auto,
+        memory,
+    )
 }
 
 
@@ -124,7 +156,7 @@ def main() -> int:
     if unknown := set(options.rows) - set(ROWS):
         parser.error(f"no row {', '.join(unknown)}")
     targets = ["cuda_bench", "bench_opencl", "bench_scalar_c", "bench_threaded_c", "plain_vadd"]
-    bench = Bench(options, targets + [f"cuda_{name}" for name in EXAMPLES])
+    bench = Bench(options, targets + [f"cuda_{name}" for name in [*EXAMPLES, "thrust_sort"]])
 
     status = 0
     for name in options.rows or ROWS:

@@ -72,7 +72,18 @@ static uint32_t from_table(uint32_t id)
     return (uint32_t[]){7, 8, 0, 0}[id % 4] + 8;
 }
 
+static uint32_t thrice(uint32_t id)
+{
+    return 3 * id;
+}
+
 static const Case cases[] = {
+    {"generic-local-addresses-differ-by-lane", 1, 64, thrice,
+     ".local .u32 own[2]; st.local.u32 [own], %id; add.u32 %r0, %id, %id; st.local.u32 [own+4], "
+     "%r0;"
+     "ld.global.u32 %r1, [%words+1024]; cvta.local.u64 %d0, own; mad.wide.u32 %d0, %r1, 4, %d0;"
+     "ld.u32 %r2, [%d0]; ld.u32 %r3, [%d0+4]; add.u32 %r2, %r2, %r3;" STORE("%r2"),
+     ""},
     {"divergent-loop", 2, 50, triangular,
      "mov.u32 %r0, 0; mov.u32 %r1, 0;"
      "top: add.u32 %r0, %r0, %r1; add.u32 %r1, %r1, 1; setp.le.u32 %p0, %r1, %id; @%p0 bra "

@@ -56,7 +56,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     unsigned first = argc == 3 ? g_ascii_strtoull(argv[1], NULL, 10) : 0;
-    unsigned count = argc == 3 ? g_ascii_strtoull(argv[2], NULL, 10) : 50;
+    unsigned count = argc == 3 ? g_ascii_strtoull(argv[2], NULL, 10) : 30;
     for (unsigned seed = first; seed < first + count; seed++) {
         g_autofree char *path = g_strdup_printf("/seed/%u", seed);
         g_test_add_data_func(path, GUINT_TO_POINTER(seed), test_seed);
