@@ -64,7 +64,7 @@ static void pass_program(Stream *stream, IrProgram *program)
     PASS(stream, program->info.local_bytes);
     PASS(stream, program->entry);
     PASS(stream, program->inst_count);
-PASS(stream, program->register_file_bytes);
+    PASS(stream, program->register_file_bytes);
     PASS(stream, program->dynamic_shared_offset);
     PASS(stream, program->uses_stack);
     PASS(stream, program->waits);
