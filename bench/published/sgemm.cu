@@ -123,8 +123,8 @@ __device__ void write_outputs(float *c, const float (&sums)[T::ROWS][T::COLUMNS]
 // UNROLLED is how many steps of k go in one round of the loop.
 template <typename T, bool ROWS_ALONG_X, int UNROLLED> __device__ void multiply_tiles(Matrices m)
 {
-    __shared__ alignas(16) float a_tile[T::SIDE * T::DEPTH];
-    __shared__ alignas(16) float b_tile[T::DEPTH * T::B_PITCH];
+    __shared__ __align__(16) float a_tile[T::SIDE * T::DEPTH];
+    __shared__ __align__(16) float b_tile[T::DEPTH * T::B_PITCH];
     unsigned top = (ROWS_ALONG_X ? blockIdx.x : blockIdx.y) * T::SIDE;
     unsigned left = (ROWS_ALONG_X ? blockIdx.y : blockIdx.x) * T::SIDE;
     const float *a = m.a + top * m.n;

@@ -2,6 +2,7 @@
 #include "profile/report.h"
 #include "report/plain.h"
 
+#include <math.h>
 #include <string.h>
 
 #define ACTIVE ".avg.pct_of_peak_sustained_active"
@@ -131,7 +132,7 @@ static void add_use(GString *text, const json_t *launch)
                            "by %s; %.2f waves\n",
                            metric_of(launch, "sm__warps_active" ACTIVE),
                            metric_of(launch, "sm__maximum_warps_per_active_cycle_pct"), blocks,
-                           plural(blocks + 0.5), phrase_in(launch, "occupancy_limiter"),
+                           plural(lround(blocks)), phrase_in(launch, "occupancy_limiter"),
                            metric_of(launch, "launch__waves_per_multiprocessor"));
     g_string_append_printf(
         text, "  warps       %.0f instructions, %.1f lanes active; %.0f registers (%s)\n",

@@ -364,7 +364,8 @@ void graph_build(Graph *graph, const Compiler *compiler, const Region *region, u
     Builder builder = {graph, compiler, .accesses = accesses, .barrier = IR_NONE, .joined = joined};
     const char *prologue = region->first_block == program->entry ? compiler->prologue : "";
     for (; *prologue; prologue++) {
-        add_node(&builder, region->pc, op_for_letter(compiler, NULL, *prologue));
+        const Inst *first = compiler->code->sites[region->pc].inst;
+        add_node(&builder, region->pc, op_for_letter(compiler, first, *prologue));
     }
     for (; builder.round < rounds; builder.round++) {
         add_blocks(&builder, region);

@@ -16,7 +16,7 @@ typedef struct {
 
 static Entries *find_entries(const IrProgram *program)
 {
-    Entries *entries = g_new(Entries, program->blocks->len);
+    Entries *entries = g_new0(Entries, program->blocks->len);
     for (uint32_t b = 0; b < program->blocks->len; b++) {
         entries[b] = (Entries){IR_NONE, b == program->entry ? IR_NONE : 0};
     }

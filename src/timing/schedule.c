@@ -131,7 +131,8 @@ static Node *take_next(Lister *lister)
     unsigned best = 0;
     uint64_t best_cycle = UINT64_MAX;
     unsigned count = lister->ready->len;
-    for (unsigned r = count; r-- > 0 && count - r <= CANDIDATES && best_cycle > lister->now;) {
+    for (unsigned seen = 0; seen < MIN(count, CANDIDATES) && best_cycle > lister->now; seen++) {
+        unsigned r = count - 1 - seen;
         Node *node = lister->ready->pdata[r];
         if (node->either_pipe) {
             bool alu = lister->pipe_free[PIPE_ALU] <= lister->pipe_free[PIPE_IMAD];
@@ -153,9 +154,11 @@ static GPtrArray *list_nodes(Graph *graph)
     unsigned count = graph->nodes->len;
     g_autoptr(GPtrArray) ready = g_ptr_array_new();
     Lister lister = {graph, ready, 0, {0}};
-    Node *last = count ? graph_node(graph, count - 1) : NULL;
-    bool ends_in_branch = last && last->op.effect == EFFECT_BRANCH;
-    if (ends_in_branch) {
+    if (!count) {
+        return g_ptr_array_new();
+    }
+    Node *last = graph_node(graph, count - 1);
+    if (last->op.effect == EFFECT_BRANCH) {
         last->unmet++;
     }
     for (uint32_t n = count; n-- > 0;) {
@@ -199,8 +202,8 @@ static void count_stalls(const Compiler *compiler, const Graph *graph, GPtrArray
                 earliest[user] = MAX(earliest[user], now + link_cycles(graph, link));
             }
         }
-        const Node *next = p + 1 < order->len ? order->pdata[p + 1] : NULL;
-        bool same_pipe = next && next->op.pipe == node->op.pipe && node->op.pipe < PIPE_NONE;
+        bool same_pipe = p + 1 < order->len && node->op.pipe < PIPE_NONE &&
+                         ((const Node *)order->pdata[p + 1])->op.pipe == node->op.pipe;
         uint64_t least = node->op.effect == EFFECT_BRANCH ? BRANCH_CYCLES
                          : same_pipe                      ? MIN(node->op.interval, 2)
                                                           : 1;

@@ -11,6 +11,6 @@ typedef struct {
     const BlockTrace *neighbours[3]; /* along x, y and z; NULL where there is none */
 } Probe;
 
-/* Returns a Sharing for each of the plan's buffers, to g_free(). */
-Sharing *estimate_sharing(const Plan *plan, const uint32_t grid[3], const Probe *probes,
+/* Returns a Sharing for each of the plan's buffers, to g_free(). `size` is the grid's. */
+Sharing *estimate_sharing(const Plan *plan, const uint32_t size[3], const Probe *probes,
                           unsigned probe_count);

@@ -68,7 +68,7 @@ extern "C" __global__ void rereading(int *to, const int *from, int words)
     int sum = 1;
     for (int pass = 0; pass < 2; pass++) {
         for (int i = threadIdx.x; i < words; i += BLOCK) {
-            sum += __ldcg(&from[i]);
+            sum += ((const volatile int *)from)[i];
         }
     }
     to[thread_number()] = sum;
