@@ -3,7 +3,8 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 export PATH := $(abspath $(BUILD))/cuda/bin:$(PATH):$(abspath $(BUILD))/tools/bin
 
-.PHONY: all setup demo bench package test check lint format clean record-hardware python-clients
+.PHONY: all setup demo bench package test check generated programs lint format clean \
+        record-hardware python-clients
 
 all: $(BUILD)/build.ninja
 	cmake --build $(BUILD) -j $(JOBS)
@@ -35,16 +36,21 @@ bench:
 python-clients:
 	scripts/setup_python.sh $(BUILD)
 
+# More jobs than cores, since downloads and many tests mostly wait.
 test: setup
-	$(MAKE) -j 2 python-clients lint
+	$(MAKE) -j 3 python-clients lint programs
 	$(MAKE) check
 
-check: all
-	cmake --build $(BUILD) -j $(JOBS) --target test-programs
-	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error
+check: programs
+	ctest --test-dir $(BUILD) -j $$(($(JOBS) + 1)) --output-on-failure --no-tests=error
 
-lint: $(BUILD)/build.ninja
+generated: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --target generated
+
+programs: generated
+	cmake --build $(BUILD) -j $(JOBS) --target all test-programs
+
+lint: generated
 	scripts/lint.sh $(BUILD) $(FILES)
 
 format:

@@ -1,10 +1,15 @@
 set(GLASSGPU_SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all)
 
-# glassgpu_component(NAME SOURCES ... [USES component ...] [LIBRARIES ...] [OPTIONS ...])
-# Makes the static library gg_NAME, and gg_NAME_sanitized for the unit tests.
+# glassgpu_component(NAME SOURCES ... [USES component ...] [LIBRARIES ...] [OPTIONS ...]
+#                    [COMPILE_ONCE])
+# Makes the static library gg_NAME, and gg_NAME_sanitized for the unit tests. COMPILE_ONCE is for
+# code that they link but never run: the second library then holds the first one's objects.
 function(glassgpu_component name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;LIBRARIES;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "COMPILE_ONCE" "" "SOURCES;USES;LIBRARIES;OPTIONS")
   add_library(gg_${name} STATIC ${arg_SOURCES})
+  if(arg_COMPILE_ONCE)
+    set(arg_SOURCES $<TARGET_OBJECTS:gg_${name}>)
+  endif()
   add_library(gg_${name}_sanitized STATIC EXCLUDE_FROM_ALL ${arg_SOURCES})
   foreach(suffix "" _sanitized)
     set(target gg_${name}${suffix})

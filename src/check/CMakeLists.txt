@@ -3,7 +3,7 @@ pkg_check_modules(DW REQUIRED IMPORTED_TARGET GLOBAL libdw)
 glassgpu_component(check_kinds SOURCES kinds.c)
 
 # In the program's process.
-glassgpu_component(check USES check_kinds exec hw report LIBRARIES cuda_headers
+glassgpu_component(check COMPILE_ONCE USES check_kinds exec hw report LIBRARIES cuda_headers
   OPTIONS -ftree-vectorize
   SOURCES
   access.c async_copy.c bounds.c calls.c check.c clock.c contents.c deadlock.c finding.c flags.c

@@ -13,7 +13,7 @@ Library *library_new(const char *name, const void *image, const void *const *par
     library->name = g_strdup(name);
     library->image = image;
     library->parts = parts;
-    OBSERVE(EVENT_REGISTER, .module = {name});
+    OBSERVE(EVENT_REGISTER, .module.name = name);
     return library;
 }
 

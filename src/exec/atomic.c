@@ -96,14 +96,9 @@ INLINE void update_one(const Warp *warp, const Step *step, const Inst *form, Tra
 static bool update_separately(Warp *warp, const Step *step, Lanes *results)
 {
     FOR_EACH_LANE_IN (lane, warp->active) {
-        Access access = lane_access(warp, step, lane);
         Translation at;
-        if (!translate(warp, step, lane, &access, &warp->block->tlb[step->tlb_index], &at)) {
+        if (!translate_atomic(warp, step, lane, &at)) {
             return false;
-        }
-        if (at.space == SPACE_LOCAL) {
-            return warp_fault(warp, step, lane, FAULT_INVALID_ADDRESS_SPACE, access.address,
-                              "an atomic operation on local memory");
         }
         update_one(warp, step, &step->inst, at, lane, results);
     }

@@ -167,8 +167,9 @@ MEANING(permute)
 MEANING(pack)
 {
     unsigned width = type_bits(inst->source_type);
-    uint64_t pair = (a & low_bits(width)) | (b & low_bits(width)) << width;
-    return 2 * width == BITS ? pair : pair | (c & low_bits(width)) << 2 * width | d << 3 * width;
+    uint64_t mask = UINT64_MAX >> (64 - width);
+    uint64_t pair = (a & mask) | (b & mask) << width;
+    return 2 * width == BITS ? pair : pair | (c & mask) << 2 * width | d << 3 * width;
 }
 
 VECTORISED static bool unpack(Warp *warp, const Step *step)

@@ -137,14 +137,9 @@ static uint32_t add_in_memory(const Inst *inst, void *memory, uint32_t addend)
 static bool atomic_add(Warp *warp, const Step *step)
 {
     FOR_EACH_LANE_IN (lane, warp->active) {
-        Access access = lane_access(warp, step, lane);
         Translation at;
-        if (!translate(warp, step, lane, &access, &warp->block->tlb[step->tlb_index], &at)) {
+        if (!translate_atomic(warp, step, lane, &at)) {
             return false;
-        }
-        if (at.space == SPACE_LOCAL) {
-            return warp_fault(warp, step, lane, FAULT_INVALID_ADDRESS_SPACE, access.address,
-                              "an atomic operation on local memory");
         }
         warp_set(warp, step, 0, lane,
                  add_in_memory(&step->inst, at.host, warp_get(warp, step, 1, lane)));

@@ -96,6 +96,15 @@ bool translate(Warp *warp, const Step *step, unsigned lane, const Access *access
     return true;
 }
 
+bool translate_atomic(Warp *warp, const Step *step, unsigned lane, Translation *found)
+{
+    Access access = lane_access(warp, step, lane);
+    return translate(warp, step, lane, &access, &warp->block->tlb[step->tlb_index], found) &&
+           (found->space != SPACE_LOCAL ||
+            warp_fault(warp, step, lane, FAULT_INVALID_ADDRESS_SPACE, access.address,
+                       "an atomic operation on local memory"));
+}
+
 bool lane_copy(Warp *warp, const Step *step, unsigned lane, const Access *access, Span *cached,
                void *bytes)
 {

@@ -21,6 +21,7 @@ bool translate(Warp *warp, const Step *step, unsigned lane, const Access *access
                Translation *found);
 bool lane_copy(Warp *warp, const Step *step, unsigned lane, const Access *access, Span *cached,
                void *bytes);
+bool translate_atomic(Warp *warp, const Step *step, unsigned lane, Translation *found);
 
 /* One move each, since programs publish a flag together with its data in up to 16 bytes. */
 INLINE void copy_whole(void *to, const void *from, unsigned size)

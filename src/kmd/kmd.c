@@ -10,8 +10,8 @@ static GpuDescription gpu;
 static GError *settings_error;
 static Machine *machine;
 
-#define OBSERVE_CALL(address, size) \
-    OBSERVE(EVENT_CONTROL_CALL, .control = {__func__, address, size})
+#define OBSERVE_CALL(start, bytes) \
+    OBSERVE(EVENT_CONTROL_CALL, .control = {__func__, .address = (start), .size = (bytes)})
 
 static ChannelGroup *open_group(const GroupSetup *setup)
 {
@@ -34,7 +34,7 @@ static bool open_channel(ChannelGroup *group, const ChannelSetup *setup, uint32_
     }
     OBSERVE(EVENT_CONTROL_CALL, *token,
             .control = {__func__, setup->gpfifo, setup->entries * sizeof(GpEntry),
-                        group_memory(group)});
+                        .memory = group_memory(group)});
     return true;
 }
 

@@ -1,6 +1,6 @@
 # `trace` watches inside the program's processes; `trace_report` makes the reports in the command.
 glassgpu_component(trace_words SOURCES words.c USES hw report)
-glassgpu_component(trace
+glassgpu_component(trace COMPILE_ONCE
   SOURCES nvtx.c submissions.c tracer.c warp_timing.c warp_watch.c
   USES exec ptx timing trace_words)
 

@@ -132,7 +132,11 @@ class LibraryTest(unittest.TestCase):
         for library, pattern, least in [
             ("libcudart.so.13", r"(__)?cuda[A-Z]\w+@@libcudart.so.13|libcudart.so.13", 420),
             ("libcuda.so.1", r"cu[A-Z]\w+", 600),
-            ("libglassgpu.so", r"glassgpu_(runtime|runtime12|driver)_entries", 3),
+            (
+                "libglassgpu.so",
+                r"glassgpu_(runtime|runtime12|driver)_entries|glassgpu_library_services|Init\w+Nvtx2",
+                5,
+            ),
         ]:
             names = run(["nm", "-Dj", "--defined-only", LIBRARIES / library]).stdout.split()
             self.assertGreaterEqual(len(names), least)

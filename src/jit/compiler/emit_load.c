@@ -171,9 +171,11 @@ static const Inst *member_at(const Emitter *e, const Batch *batch, unsigned dist
     return ir_inst(ir_block(e->program, e->current), batch->first_index + distance);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument. */
 #define FOR_EACH_MEMBER(distance, batch)                                  \
     for (unsigned distance = 0; distance < MOST_STAGED_STEPS; distance++) \
         if ((batch)->members >> distance & 1)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void find_members(Emitter *e, Batch *batch, unsigned most_distance)
 {
@@ -365,6 +367,7 @@ static void load_dense(Emitter *e, const Batch *batch, const Inst *inst, Ref *lo
 {
     const Layout *layout = &batch->layout;
     unsigned parts = count_dense_parts(inst, layout);
+    g_assert(parts);
     unsigned lanes = WARP_SIZE / parts;
     Ref pieces[MAX_ELEMENTS][MAX_PARTS];
     for (unsigned p = 0; p < parts; p++) {

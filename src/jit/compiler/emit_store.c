@@ -47,6 +47,7 @@ static void store_consecutive(Emitter *e, const Site *site, const Value *address
     Ref lanes = storing_lanes(e, inst, otherwise);
     prefetch_ahead(e, site, &layout, pointers);
     unsigned parts = count_consecutive_parts(&layout, inst_access_bytes(inst));
+    g_assert(parts);
     unsigned count = WARP_SIZE / parts;
     unsigned elements = inst_access_elements(inst);
     for (unsigned p = 0; p < parts; p++) {

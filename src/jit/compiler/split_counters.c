@@ -30,10 +30,12 @@ static bool writes(const Inst *inst, uint32_t number)
 
 static uint32_t last_write(const IrBlock *block, uint32_t number)
 {
-    uint32_t index = block->insts->len;
-    while (index-- > 0 && !writes(ir_inst(block, index), number)) {
+    for (uint32_t index = block->insts->len; index-- > 0;) {
+        if (writes(ir_inst(block, index), number)) {
+            return index;
+        }
     }
-    return index;
+    return IR_NONE;
 }
 
 static bool leaves_with(const Loop *loop, const IrBlock *block, uint32_t number)
