@@ -14,6 +14,7 @@ KERNELS = Path(__file__).resolve().with_name("kernels")
 PEER_PACKAGES = ["intel-opencl-rt", "pocl-cpu=7"]
 PEER_DRIVERS = {"Intel": "intel-ocl-cpu.icd", "PoCL": "pocl.icd"}
 EXIT_NO_SUCH_KERNEL = 77
+ROUNDS = 3
 
 
 class Failure(Exception):
@@ -56,10 +57,14 @@ class Runner:
 def kernel_times(
     kernel: str, runners: list[Runner], seconds: float, clock: str = "wall"
 ) -> list[float]:
-    """The first runner's results are saved, and the others must agree with them."""
+    """The first runner's results are saved, and the others must agree with them.
+
+    They take turns, so that a slow spell of the machine does not fall on one alone.
+    """
     with tempfile.TemporaryDirectory() as folder:
-        results = Path(folder, "results")
-        return [runner.measure("time", kernel, results, seconds)[clock] for runner in runners]
+        arguments = ["time", kernel, Path(folder, "results"), seconds / ROUNDS]
+        rounds = [[runner.measure(*arguments)[clock] for runner in runners] for _ in range(ROUNDS)]
+    return [min(times) for times in zip(*rounds, strict=True)]
 
 
 class Bench:
@@ -125,5 +130,5 @@ def common_options(description: str | None) -> argparse.ArgumentParser:
         help="a conda environment that holds the peers (default: install them in BUILD/peers)",
     )
     parser.add_argument("--cores", type=int, default=0, help="use only so many cores")
-    parser.add_argument("--seconds", type=float, default=0.3, help="repeat a kernel this long")
+    parser.add_argument("--seconds", type=float, default=0.6, help="repeat a kernel this long")
     return parser

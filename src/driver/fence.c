@@ -1,6 +1,5 @@
 #include "driver/fence.h"
 
-#include "hw/clock.h"
 #include "hw/events.h"
 #include "memory/page_table.h"
 #include "memory/pages.h"
@@ -23,12 +22,13 @@ static GQueue retired[SEMAPHORE_CLOCK + 1];
 static void wait_until_passed(Fence fence)
 {
     OBSERVE(EVENT_WAIT, .semaphore = {semaphore_address(fence.semaphore), fence.value});
-    bool apart = note_core(&platform.window->host_core) != platform.window->worker_core;
-    uint64_t deadline = apart ? clock_nanoseconds() + SPIN_NANOSECONDS : 0;
+    UserMode *window = platform.window;
+    bool polls = note_core(&window->host_core) != window->worker_core;
+    Patience patience = patience_begin();
     while (!fence_passed(fence)) {
-        if (clock_nanoseconds() < deadline) {
-            clock_pause();
-        } else {
+        polls = polls && patience_lasts(&patience, window->rung && window->asleep &&
+                                                       !window->attentive);
+        if (!polls) {
             platform.calls->wait(fence.semaphore, fence.value);
         }
     }

@@ -93,6 +93,8 @@ void machine_wait(Machine *machine, const Semaphore *semaphore, uint64_t value)
     }
     while (sem_wait(&sleeper.woken) != 0) {
     }
+    machine->waking--;
+    note_core(&machine->window.host_core);
     sem_destroy(&sleeper.woken);
 }
 
@@ -103,6 +105,7 @@ void machine_wake_sleepers(Machine *machine)
         link = link->next;
         if (sleeper->semaphore->payload >= sleeper->value) {
             g_queue_unlink(&machine->sleepers, &sleeper->link);
+            machine->waking++;
             sem_post(&sleeper->woken);
         }
     }

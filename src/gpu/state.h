@@ -127,6 +127,7 @@ struct Machine {
     UserMode window;
     _Alignas(64) atomic_uint calls_to_work; /* idle workers watch it, and sleep on it */
     atomic_uint spinning;
+    atomic_uint waking; /* sleepers that were posted and have not yet run */
     _Alignas(64) pthread_mutex_t lock;
     pthread_cond_t group_quiet;
     GpuDescription gpu;

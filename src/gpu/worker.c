@@ -246,9 +246,9 @@ static bool poll_for_news(Machine *machine, unsigned calls_seen)
 {
     bool news = false;
     if (++machine->spinning < MAX(machine->settings.threads, 2)) {
-        uint64_t deadline = clock_nanoseconds() + SPIN_NANOSECONDS;
-        while (!(news = has_news(machine, calls_seen)) && clock_nanoseconds() < deadline) {
-            clock_pause();
+        Patience patience = patience_begin();
+        while (!(news = has_news(machine, calls_seen)) &&
+               patience_lasts(&patience, machine->waking)) {
         }
     }
     machine->spinning--;
@@ -257,7 +257,7 @@ static bool poll_for_news(Machine *machine, unsigned calls_seen)
 
 static void idle(Machine *machine, unsigned calls_seen, bool semaphore_awaited)
 {
-    bool core_is_free = machine->sleepers.length || sched_getcpu() != machine->window.host_core;
+    bool core_is_free = machine->sleepers.length || machine->waking || sched_getcpu() != machine->window.host_core;
     pthread_mutex_unlock(&machine->lock);
     if (!core_is_free || !poll_for_news(machine, calls_seen)) {
         machine->window.asleep++;

@@ -1,6 +1,8 @@
 /* The user-mode register window. All devices share one, and a token is a channel's number. */
 #pragma once
 
+#include "hw/clock.h"
+
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -9,7 +11,8 @@
 
 enum {
     MAX_CHANNELS = 4096,
-    SPIN_NANOSECONDS = 60000, /* how long either side polls before it sleeps */
+    SPIN_NANOSECONDS = 60000,    /* how long either side polls before it sleeps */
+    WAKING_NANOSECONDS = 600000, /* and how much longer, at most, while the other wakes */
 };
 
 typedef struct {
@@ -36,6 +39,32 @@ static inline int note_core(atomic_int *side)
         *side = core;
     }
     return core;
+}
+
+typedef struct {
+    uint64_t start;
+    uint64_t last_excuse;
+} Patience;
+
+static inline Patience patience_begin(void)
+{
+    uint64_t now = clock_nanoseconds();
+    return (Patience){now, now};
+}
+
+/*
+ * One turn of polling; false when it is time to sleep. A virtual core can take longer to wake than
+ * SPIN_NANOSECONDS, and if that time counted, the two sides would sleep in turns for ever.
+ */
+static inline bool patience_lasts(Patience *patience, bool other_side_is_waking)
+{
+    uint64_t now = clock_nanoseconds();
+    if (other_side_is_waking && now - patience->start < WAKING_NANOSECONDS) {
+        patience->last_excuse = now;
+        sched_yield(); /* it may be waiting for this core */
+    }
+    clock_pause();
+    return now - patience->last_excuse < SPIN_NANOSECONDS;
 }
 
 /* Returns true if the device will not hear it without the `wake` control call. */
