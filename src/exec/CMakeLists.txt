@@ -6,3 +6,5 @@ glassgpu_component(exec USES base hw ir memory LIBRARIES m
   executable.c fault.c floating.c format.c integer.c interpreter.c lanewise.c load_store.c
   runner.c services.c special.c translate.c
   half.c half_convert.c matrix.c mbarrier.c tensor_core.c video.c)
+# A loop over the lanes is two or four vectors long.
+target_compile_options(gg_exec PRIVATE $<$<C_COMPILER_ID:GNU>:-fpeel-loops>)

@@ -68,6 +68,13 @@ typedef union {
     uint64_t wide[WARP_SIZE];
 } Lanes;
 
+/* Testing these is one vector instruction, and shifting by the lane is four. */
+#define FOUR_BITS(first) 1U << (first), 2U << (first), 4U << (first), 8U << (first)
+#define SIXTEEN_BITS(first) \
+    FOUR_BITS(first), FOUR_BITS((first) + 4), FOUR_BITS((first) + 8), FOUR_BITS((first) + 12)
+static const uint32_t narrow_lane_bits[] = {SIXTEEN_BITS(0), SIXTEEN_BITS(16)};
+static const uint64_t wide_lane_bits[] = {SIXTEEN_BITS(0), SIXTEEN_BITS(16)};
+
 /* NOLINTBEGIN(clang-analyzer-core.UndefinedBinaryOperatorResult): it loses track of unions. */
 INLINE void lanes_commit(void *restrict to, const Lanes *restrict from, RegisterClass class,
                          uint32_t active)
@@ -79,12 +86,12 @@ INLINE void lanes_commit(void *restrict to, const Lanes *restrict from, Register
         memcpy(to, from, class_bytes(class));
     } else if (class == CLASS_32) {
         FOR_EACH_LANE (lane) {
-            uint32_t keep = (active >> lane & 1) - 1;
+            uint32_t keep = -(uint32_t)!(active & narrow_lane_bits[lane]);
             result->narrow[lane] = (result->narrow[lane] & keep) | (from->narrow[lane] & ~keep);
         }
     } else {
         FOR_EACH_LANE (lane) {
-            uint64_t keep = (uint64_t)(int32_t)((active >> lane & 1) - 1);
+            uint64_t keep = -(uint64_t)!(active & wide_lane_bits[lane]);
             result->wide[lane] = (result->wide[lane] & keep) | (from->wide[lane] & ~keep);
         }
     }
@@ -126,12 +133,15 @@ INLINE bool run_form(Warp *warp, const Step *step, const Inst *form, const char 
                      Meaning *meaning)
 {
     RegisterClass class = type_class(inst_operand_type(form, letters[0]));
-    const void *sources[4];
-    for (unsigned s = 0; s < G_N_ELEMENTS(sources); s++) {
-        sources[s] = 2 + s < __builtin_strlen(letters) ? warp_operand(warp, step, 1 + s) : NULL;
-    }
+    size_t count = __builtin_strlen(letters) - 2;
+    const void *sources[] = {
+        count > 0 ? warp_operand(warp, step, 1) : NULL,
+        count > 1 ? warp_operand(warp, step, 2) : NULL,
+        count > 2 ? warp_operand(warp, step, 3) : NULL,
+        count > 3 ? warp_operand(warp, step, 4) : NULL,
+    };
     Lanes result;
-    bool in_place = class != CLASS_PRED && warp->active == UINT32_MAX;
+    bool in_place = class != CLASS_PRED && G_LIKELY(warp->active == UINT32_MAX);
     void *target = in_place ? warp_operand(warp, step, 0) : &result;
     uint32_t mask = 0;
     LANES_ARE_INDEPENDENT

@@ -2,8 +2,7 @@
 #include "exec/special.h"
 
 #include "exec/family.h"
-
-#include <time.h>
+#include "hw/clock.h"
 
 uint32_t warp_thread_id(const Warp *warp, unsigned lane, unsigned axis)
 {
@@ -12,13 +11,6 @@ uint32_t warp_thread_id(const Warp *warp, unsigned lane, unsigned axis)
     return axis == 0   ? thread % size[0]
            : axis == 1 ? thread / size[0] % size[1]
                        : thread / size[0] / size[1];
-}
-
-static uint64_t nanoseconds(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
 INLINE uint64_t same_in_all_lanes(const Warp *warp, Special special)
@@ -57,10 +49,10 @@ INLINE uint64_t same_in_all_lanes(const Warp *warp, Special special)
     case SPECIAL_PARAM_WINDOW:
         return launch->banks[BANK_LAUNCH].address + launch->param_offset;
     case SPECIAL_CLOCK64:
-        return (uint64_t)((unsigned __int128)nanoseconds(CLOCK_MONOTONIC) * launch->clock_khz /
+        return (uint64_t)((unsigned __int128)clock_nanoseconds() * launch->clock_khz /
                           1000000);
     case SPECIAL_GLOBALTIMER:
-        return nanoseconds(CLOCK_REALTIME);
+        return nanoseconds_on(CLOCK_REALTIME);
     default:
         g_assert_not_reached();
     }
@@ -76,15 +68,16 @@ INLINE void thread_ids(const Warp *warp, unsigned axis, Lanes *result)
 {
     const uint32_t *size = warp->block->launch->block;
     int32_t first = (int32_t)(warp->index * WARP_SIZE);
-    if (axis == 0 && size[1] * size[2] == 1) {
+    uint32_t divisor = (axis > 0 ? size[0] : 1) * (axis > 1 ? size[1] : 1);
+    uint32_t round = divisor * size[axis];
+    if (!(round & (round - 1))) {
         FOR_EACH_LANE (lane) {
-            result->narrow[lane] = first + lane;
+            result->narrow[lane] = ((first + lane) & (round - 1)) >> __builtin_ctz(divisor);
         }
         return;
     }
-    uint32_t divisor = (axis > 0 ? size[0] : 1) * (axis > 1 ? size[1] : 1);
     float per_step = 1.0F / (float)divisor;
-    float per_round = 1.0F / (float)(divisor * size[axis]);
+    float per_round = 1.0F / (float)round;
     FOR_EACH_LANE (lane) {
         int32_t thread = first + (int32_t)lane;
         result->narrow[lane] =

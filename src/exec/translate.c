@@ -140,6 +140,17 @@ INLINE void subtract_base(const Warp *warp, const Step *step, uint64_t base, uin
     }
 }
 
+INLINE bool has_stride(const uint64_t *offsets, uint64_t stride)
+{
+    uint64_t gaps = 0;
+    uint64_t next = offsets[0];
+    FOR_EACH_LANE (lane) {
+        gaps |= offsets[lane] ^ next;
+        next += stride;
+    }
+    return !gaps;
+}
+
 VECTORISED static bool gather_offsets(const Warp *warp, const Step *step, Gathering *gathering)
 {
     const Block *block = warp->block;
@@ -160,22 +171,17 @@ VECTORISED static bool gather_offsets(const Warp *warp, const Step *step, Gather
     uint64_t *offsets = gathering->offsets;
     subtract_base(warp, step, span.address, first.address, offsets);
     /* Both terms have their top bit clear only for an offset in the span. */
-    uint64_t outside = 0;
-    uint64_t low_bits = 0;
-    uint64_t differences = 0;
-    uint64_t gaps = 0;
-    uint64_t next = offsets[0];
+    uint64_t last = (span.size - first.size) & -(uint64_t)first.size;
+    uint64_t flaws = span.address & (first.size - 1);
     FOR_EACH_LANE (lane) {
-        outside |= offsets[lane] | (span.size - first.size - offsets[lane]);
-        low_bits |= offsets[lane];
-        differences |= offsets[lane] ^ offsets[0];
-        gaps |= offsets[lane] ^ next;
-        next += first.size;
+        flaws |= offsets[lane] | (last - offsets[lane]);
     }
+    uint64_t stride = offsets[1] - offsets[0];
+    bool regular = (!stride || stride == first.size) && has_stride(offsets, stride);
     gathering->host = span.host;
-    gathering->same = !differences;
-    gathering->consecutive = !gaps;
-    return !(outside >> 63) && !((low_bits | span.address) & (first.size - 1));
+    gathering->same = regular && !stride;
+    gathering->consecutive = regular && stride;
+    return !(flaws & (UINT64_C(1) << 63 | (first.size - 1)));
 }
 
 bool translate_warp(const Warp *warp, const Step *step, Gathering *gathering)

@@ -54,8 +54,14 @@ static LLVMTargetMachineRef create_machine(Target *target, GError **error)
              COMPILER_CPU_VARIABLE);
         return NULL;
     }
-    /* Or the slow ways' vectors would be made ahead of every loop. */
-    const char *options[] = {COMPILER_NAME, "-disable-hoisting-to-hotter-blocks=all"};
+    const char *options[] = {
+        COMPILER_NAME,
+        /* Or the slow ways' vectors would be made ahead of every loop. */
+        "-disable-hoisting-to-hotter-blocks=all",
+        /* Or a long sum would move to the block that stores it, and all its terms be spilled. */
+        "-instcombine-code-sinking=false",
+        "-disable-machine-sink",
+    };
     LLVMParseCommandLineOptions(G_N_ELEMENTS(options), options, NULL);
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
