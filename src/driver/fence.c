@@ -26,8 +26,8 @@ static void wait_until_passed(Fence fence)
     bool polls = note_core(&window->host_core) != window->worker_core;
     Patience patience = patience_begin();
     while (!fence_passed(fence)) {
-        polls = polls && patience_lasts(&patience, window->rung && window->asleep &&
-                                                       !window->attentive);
+        polls = polls &&
+                patience_lasts(&patience, window->rung && window->asleep && !window->attentive);
         if (!polls) {
             platform.calls->wait(fence.semaphore, fence.value);
         }

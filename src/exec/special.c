@@ -49,8 +49,7 @@ INLINE uint64_t same_in_all_lanes(const Warp *warp, Special special)
     case SPECIAL_PARAM_WINDOW:
         return launch->banks[BANK_LAUNCH].address + launch->param_offset;
     case SPECIAL_CLOCK64:
-        return (uint64_t)((unsigned __int128)clock_nanoseconds() * launch->clock_khz /
-                          1000000);
+        return (uint64_t)((unsigned __int128)clock_nanoseconds() * launch->clock_khz / 1000000);
     case SPECIAL_GLOBALTIMER:
         return nanoseconds_on(CLOCK_REALTIME);
     default:

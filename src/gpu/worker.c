@@ -257,7 +257,8 @@ static bool poll_for_news(Machine *machine, unsigned calls_seen)
 
 static void idle(Machine *machine, unsigned calls_seen, bool semaphore_awaited)
 {
-    bool core_is_free = machine->sleepers.length || machine->waking || sched_getcpu() != machine->window.host_core;
+    bool core_is_free =
+        machine->sleepers.length || machine->waking || sched_getcpu() != machine->window.host_core;
     pthread_mutex_unlock(&machine->lock);
     if (!core_is_free || !poll_for_news(machine, calls_seen)) {
         machine->window.asleep++;

@@ -54,15 +54,23 @@ void locate_groups(Emitter *e, const Site *site, const Value *address, unsigned 
 Value assume_consecutive(Emitter *e, const Site *site, LLVMBasicBlockRef otherwise);
 void prefetch_ahead(Emitter *e, const Site *site, const Layout *layout, const Ref *pointers);
 
-/* Checks the active lanes, and notes for copy_lanes() where their reach begins. */
-void locate_lanes(Emitter *e, const Site *site);
-Ref located_lane(Emitter *e, const Site *site, Ref lane);
+/* Where each lane's reach begins: at `origin + (offset << shift)`. The offsets are in memory. */
+typedef struct {
+    Ref origin;
+    unsigned shift;
+    bool wide; /* offsets have 64 bits */
+} Places;
+
+/* Goes to the slow way unless the active lanes are in the span and aligned. */
+Places locate_lanes(Emitter *e, const Site *site);
+Ref located_lane(Emitter *e, const Places *places, Ref lane);
 void store_for_copying(Emitter *e, Ref vector, Ref place);
 /*
  * Copies between `skip` bytes into each lane's reach and the buffer, where lanes are consecutive.
  * The highest lane goes last.
  */
-void copy_lanes(Emitter *e, const Site *site, int64_t skip, unsigned bytes, Ref buffer);
+void copy_lanes(Emitter *e, const Inst *inst, const Places *places, int64_t skip, unsigned bytes,
+                Ref buffer);
 
 /* Memory that lasts until the instruction of this index in the block. */
 Ref reserve_buffer(Emitter *e, unsigned bytes, unsigned last_index);

@@ -12,7 +12,7 @@
 
 /* The code is already vectorised and nvcc has optimised it, so little is left for LLVM to find. */
 static const char passes[] =
-    "function(mem2reg,simplifycfg,early-cse<memssa>,sccp,instcombine<no-verify-fixpoint>,"
+    "function(mem2reg,dce,simplifycfg,early-cse<memssa>,sccp,instcombine<no-verify-fixpoint>,"
     "correlated-propagation,simplifycfg,early-cse<memssa>,instcombine<no-verify-fixpoint>,"
     "adce,simplifycfg)";
 

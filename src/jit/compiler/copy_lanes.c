@@ -12,7 +12,8 @@ enum {
 
 typedef struct {
     GString *code;
-    bool wide; /* offsets have 64 bits */
+    bool wide;          /* offsets have 64 bits */
+    const char *memory; /* the operand for the lane whose offset was fetched */
     unsigned bytes;
     unsigned lane; /* the next */
 } Copier;
@@ -37,8 +38,8 @@ static void move_each_lane(Copier *copier, bool loads, bool has_avx)
         g_autofree char *own = g_strdup_printf("%u($2)", lane * copier->bytes);
         fetch_offset(copier);
         g_string_append_printf(copier->code, "%s%s %s, %s\n%s%s %s, %s\n", prefix, move[0],
-                               loads ? "($1,%rax)" : own, move[1], prefix, move[2], move[3],
-                               loads ? own : "($1,%rax)");
+                               loads ? copier->memory : own, move[1], prefix, move[2], move[3],
+                               loads ? own : copier->memory);
     }
 }
 
@@ -51,12 +52,12 @@ static void fill_xmm(Copier *copier, unsigned xmm)
     for (unsigned i = 0; i < XMM_BYTES / copier->bytes; i++) {
         fetch_offset(copier);
         if (copier->bytes == XMM_BYTES) {
-            g_string_append_printf(copier->code, "vmovups ($1,%%rax), %%xmm%u\n", xmm);
+            g_string_append_printf(copier->code, "vmovups %s, %%xmm%u\n", copier->memory, xmm);
         } else if (!i && copier->bytes >= 4) {
-            g_string_append_printf(copier->code, "vmov%c ($1,%%rax), %%xmm%u\n", size, xmm);
+            g_string_append_printf(copier->code, "vmov%c %s, %%xmm%u\n", size, copier->memory, xmm);
         } else {
-            g_string_append_printf(copier->code, "vpinsr%c $$%u, ($1,%%rax), %%xmm%u, %%xmm%u\n",
-                                   size, i, xmm, xmm);
+            g_string_append_printf(copier->code, "vpinsr%c $$%u, %s, %%xmm%u, %%xmm%u\n", size, i,
+                                   copier->memory, xmm, xmm);
         }
     }
 }
@@ -103,13 +104,15 @@ void store_for_copying(Emitter *e, Ref vector, Ref place)
     }
 }
 
-void copy_lanes(Emitter *e, const Site *site, int64_t skip, unsigned bytes, Ref buffer)
+void copy_lanes(Emitter *e, const Inst *inst, const Places *places, int64_t skip, unsigned bytes,
+                Ref buffer)
 {
     static const char constraints[] =
         "r,r,r,~{rax},~{r11},~{xmm12},~{xmm13},~{xmm14},~{xmm15},~{memory}";
     g_autoptr(GString) code = g_string_new(NULL);
-    Copier copier = {code, space_is_wide(site->widest->space), bytes, 0};
-    bool loads = site->widest->op == OP_LOAD;
+    g_autofree char *memory = g_strdup_printf("($1,%%rax,%u)", 1U << places->shift);
+    Copier copier = {code, places->wide, memory, bytes, 0};
+    bool loads = inst->op == OP_LOAD;
     if (loads && e->target.fma) {
         gather_in_registers(&copier, (e->target.avx512 ? 4 : 2) * XMM_BYTES);
     } else {
@@ -119,6 +122,6 @@ void copy_lanes(Emitter *e, const Site *site, int64_t skip, unsigned bytes, Ref 
         LLVMFunctionType(LLVMVoidType(), (LLVMTypeRef[]){POINTER, POINTER, POINTER}, 3, false);
     Ref assembly = LLVMGetInlineAsm(type, code->str, code->len, constraints, sizeof constraints - 1,
                                     true, false, LLVMInlineAsmDialectATT, false);
-    Ref arguments[] = {e->buffers, byte_offset(e, site->host, i64(skip)), buffer};
+    Ref arguments[] = {e->buffers, byte_offset(e, places->origin, i64(skip)), buffer};
     LLVMBuildCall2(e->builder, type, assembly, arguments, G_N_ELEMENTS(arguments), "");
 }

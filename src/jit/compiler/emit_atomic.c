@@ -3,6 +3,7 @@
 
 typedef struct {
     Site site;
+    Places places;
     Ref operands; /* in memory, where the results replace them */
     bool has_reader;
 } Atomic;
@@ -17,7 +18,7 @@ static void for_active_lanes(Emitter *e, const Atomic *atomic, LaneAction *actio
     continue_in(e, ways[1]);
     Ref rest = BUILD(Phi, I32);
     Ref lane = resize(e, INTRINSIC("llvm.cttz", rest, LLVMConstAllOnes(I1)), 64, false);
-    action(e, atomic, located_lane(e, &atomic->site, lane),
+    action(e, atomic, located_lane(e, &atomic->places, lane),
            BUILD(GEP2, LLVMIntType(type_bits(inst->type)), atomic->operands, &lane, 1));
     Ref later = BUILD(And, rest, BUILD(Sub, rest, i32(1)));
     LLVMAddIncoming(rest, (Ref[]){e->lanes, later}, ways, 2);
@@ -91,7 +92,7 @@ void emit_atomic(Emitter *e, const Inst *inst)
     Detour detour;
     detour_begin(e, &detour, inst);
     find_span(e, &atomic.site, detour.slow);
-    locate_lanes(e, &atomic.site);
+    atomic.places = locate_lanes(e, &atomic.site);
     atomic.operands = reserve_buffer(e, WARP_SIZE * bytes, e->index);
     Ref operands = value_lanes(e, &operand);
     store_for_copying(e, operands, atomic.operands);

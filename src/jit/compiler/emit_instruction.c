@@ -210,7 +210,9 @@ static void emit_pure(Emitter *e, const Inst *inst)
     Value result = {.shape = result_shape(&e->analysis, inst, 0), .class = inst->operands[0].class};
     Ref vector = result.shape.kind == SHAPE_VARYING ? compute_varying(e, inst, sources) : NULL;
     if (vector) {
-        write_result(e, inst, 0, varying_value(e, vector, result.class));
+        result = varying_value(e, vector, result.class);
+        result.indexing = indexing_of(e, inst, sources);
+        write_result(e, inst, 0, result);
     } else if (result.shape.kind == SHAPE_AFFINE && compute_bases(e, inst, sources, &result)) {
         write_result(e, inst, 0, result);
     } else if (!opcode_has(inst->op, TRAIT_MARKER)) {

@@ -282,15 +282,16 @@ static void stage_by_runtime(Emitter *e, const Batch *batch, const Buffer *buffe
 static void stage_by_copying(Emitter *e, const Batch *batch, const Buffer *buffer)
 {
     const Site *site = &batch->site;
-    locate_lanes(e, site);
+    Places places = locate_lanes(e, site);
     if (batch->kind == BATCH_SCATTERED) {
-        copy_lanes(e, site, 0, site->reach.end - site->reach.first, buffer->memory);
+        copy_lanes(e, site->widest, &places, 0, site->reach.end - site->reach.first,
+                   buffer->memory);
         return;
     }
     unsigned skewed = 0;
     FOR_EACH_MEMBER (distance, batch) {
         int64_t skip = member_at(e, batch, distance)->offset - site->reach.first;
-        copy_lanes(e, site, skip, inst_access_bytes(site->widest),
+        copy_lanes(e, site->widest, &places, skip, inst_access_bytes(site->widest),
                    byte_offset(e, buffer->memory, i64(skip + skewed)));
         skewed += buffer->skew;
     }

@@ -212,15 +212,44 @@ static Ref scratch(Emitter *e)
     return e->buffers;
 }
 
-void locate_lanes(Emitter *e, const Site *site)
+/* The greatest offset in the span at which a lane's reach may begin. */
+static Ref last_offset(Emitter *e, const Site *site)
+{
+    return BUILD(And, BUILD(Sub, site->size, i64(site->reach.end - site->reach.first)),
+                 i64(-(int64_t)inst_access_bytes(site->widest)));
+}
+
+/* Works out which indices lie in the span, and counts from the least of them. */
+static Places locate_indices(Emitter *e, const Site *site)
+{
+    const Indexing *indexing = &site->address.indexing;
+    Ref shift = i64(indexing->shift);
+    Ref origin = BUILD(Sub, BUILD(Add, indexing->origin, i64(site->reach.first)), site->start);
+    Ref least = INTRINSIC("llvm.smax", BUILD(Neg, BUILD(AShr, origin, shift)),
+                          i64(indexing->is_signed ? INT32_MIN : 0));
+    Ref most = INTRINSIC("llvm.smin", BUILD(AShr, BUILD(Sub, last_offset(e, site), origin), shift),
+                         i64(indexing->is_signed ? INT32_MAX : UINT32_MAX));
+    Ref misaligned = BUILD(And, origin, i64(inst_access_bytes(site->widest) - 1));
+    expect_or_go_to(e, compare(e, LLVMIntEQ, misaligned, 0), site->slow);
+    expect_or_go_to(e, BUILD(ICmp, LLVMIntSLE, least, most), site->slow);
+    Ref offsets =
+        in_active_lanes(e, BUILD(Sub, indexing->indices, splat(e, resize(e, least, 32, false))));
+    Ref outside =
+        BUILD(ICmp, LLVMIntUGT, offsets, splat(e, resize(e, BUILD(Sub, most, least), 32, false)));
+    expect_or_go_to(e, compare(e, LLVMIntEQ, lanes_to_mask(e, outside), 0), site->slow);
+    store_for_copying(e, offsets, scratch(e));
+    return (Places){byte_offset(e, site->host, BUILD(Add, origin, BUILD(Shl, least, shift))),
+                    .shift = indexing->shift};
+}
+
+static Places locate_addresses(Emitter *e, const Site *site)
 {
     Ref addresses = value_lanes(e, &site->address);
     unsigned bits = element_bits(addresses);
     unsigned bytes = inst_access_bytes(site->widest);
     Ref moved = resize(e, BUILD(Sub, i64(site->reach.first), site->start), bits, false);
     Ref offsets = in_active_lanes(e, BUILD(Add, addresses, splat(e, moved)));
-    Ref last = BUILD(And, BUILD(Sub, site->size, i64(site->reach.end - site->reach.first)),
-                     i64(-(int64_t)bytes));
+    Ref last = last_offset(e, site);
     /* Both terms have their top bit clear only for an offset in the span. */
     Ref flaws = BUILD(Or, offsets, BUILD(Sub, splat(e, resize(e, last, bits, false)), offsets));
     expect_or_go_to(e, BUILD(Not, any_lane_has(e, flaws, UINT64_C(1) << (bits - 1) | (bytes - 1))),
@@ -233,13 +262,23 @@ void locate_lanes(Emitter *e, const Site *site)
         offsets = BUILD(Select, mask_to_lanes(e, e->lanes), offsets, splat(e, nowhere));
     }
     store_for_copying(e, offsets, scratch(e));
+    return (Places){site->host, .wide = bits == 64};
 }
 
-Ref located_lane(Emitter *e, const Site *site, Ref lane)
+/* A store needs addresses, since its inactive lanes must go somewhere outside the span. */
+Places locate_lanes(Emitter *e, const Site *site)
 {
-    LLVMTypeRef type = class_type(site->address.class);
-    Ref offset = BUILD(Load2, type, BUILD(GEP2, type, e->buffers, &lane, 1));
-    return byte_offset(e, site->host, resize(e, offset, 64, false));
+    const Indexing *indexing = &site->address.indexing;
+    bool by_index = indexing->indices && site->widest->op != OP_STORE &&
+                    1U << indexing->shift >= inst_access_bytes(site->widest);
+    return by_index ? locate_indices(e, site) : locate_addresses(e, site);
+}
+
+Ref located_lane(Emitter *e, const Places *places, Ref lane)
+{
+    LLVMTypeRef type = places->wide ? I64 : I32;
+    Ref offset = resize(e, BUILD(Load2, type, BUILD(GEP2, type, e->buffers, &lane, 1)), 64, false);
+    return byte_offset(e, places->origin, BUILD(Shl, offset, i64(places->shift)));
 }
 
 static bool is_local(const Inst *inst, const Shape *address)

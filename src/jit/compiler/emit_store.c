@@ -65,10 +65,10 @@ static void store_consecutive(Emitter *e, const Site *site, const Value *address
 static void store_scattered(Emitter *e, const Site *site, Ref *stored)
 {
     unsigned bytes = inst_access_bytes(site->widest);
-    locate_lanes(e, site);
+    Places places = locate_lanes(e, site);
     Ref buffer = reserve_buffer(e, WARP_SIZE * bytes, e->index);
     store_for_copying(e, interleaved(e, site->widest, stored, 0, WARP_SIZE), buffer);
-    copy_lanes(e, site, 0, bytes, buffer);
+    copy_lanes(e, site->widest, &places, 0, bytes, buffer);
 }
 
 /* Of lanes that write one address, the highest wins. */

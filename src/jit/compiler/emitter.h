@@ -19,6 +19,14 @@ typedef struct {
     bool fma; /* and AVX2, F16C and the rounding instructions */
 } Target;
 
+/* Lane for lane, `origin + (index << shift)`. */
+typedef struct {
+    Ref indices; /* NULL if nothing of the kind is known */
+    Ref origin;
+    unsigned shift;
+    bool is_signed;
+} Indexing;
+
 /* Numbers are integers here, whatever they mean. A varying predicate is a 32-bit mask. */
 typedef struct {
     Shape shape;
@@ -26,6 +34,7 @@ typedef struct {
     Ref vector;
     Ref bases[MAX_GROUPS];
     Ref narrow_bases[MAX_GROUPS]; /* of its Wrap */
+    Indexing indexing;            /* another way to the vector */
 } Value;
 
 typedef struct {
@@ -134,6 +143,10 @@ unsigned register_variables(Emitter *e, uint32_t number, Ref variables[2 * MAX_G
 /* To and from the interpreter's register file. */
 void spill_register(Emitter *e, uint32_t number, Ref lanes, bool keep_other_lanes);
 Value reload_result(Emitter *e, const Inst *inst, unsigned result);
+
+/* For an instruction with a varying result (indexed.c) */
+Indexing indexing_of(Emitter *e, const Inst *inst, const Value *in);
+Ref indexed_lanes(Emitter *e, const Indexing *indexing);
 
 /* Instructions (emit_instruction.c) */
 void emit_instruction(Emitter *e, const Inst *inst);

@@ -84,6 +84,10 @@ Ref value_does_not_wrap(Emitter *e, const Value *value)
 
 Ref value_lanes(Emitter *e, const Value *value)
 {
+    /* Made anew where it is needed, which for an address is often only the slow way. */
+    if (value->indexing.indices) {
+        return indexed_lanes(e, &value->indexing);
+    }
     if (value->vector) {
         return value->class == CLASS_PRED ? mask_to_lanes(e, value->vector) : value->vector;
     }
@@ -114,6 +118,7 @@ static Value reshaped(Emitter *e, const Value *value, const Shape *shape)
     Value result = {.shape = *shape, .class = value->class};
     if (shape->kind == SHAPE_VARYING) {
         result.vector = stored_form(e, value);
+        result.indexing = value->indexing;
         return result;
     }
     for (unsigned g = 0; g < shape->groups; g++) {
