@@ -245,8 +245,13 @@ void analyse(Analysis *analysis, const IrProgram *program, const uint32_t block_
         .uses = ir_count_uses(program),
         .needed_by_waiting = g_new0(uint32_t, program->registers->len + 1),
     };
-    for (uint32_t b = program->blocks->len; b-- > 0;) {
+    for (uint32_t b = program->blocks->len, earliest_target = IR_NONE; b-- > 0;) {
         survey_block(analysis, b);
+        const IrBlock *block = ir_block(program, b);
+        for (unsigned s = 0; s < ir_local_successor_count(block); s++) {
+            earliest_target = MIN(earliest_target, ir_local_successor(block, s));
+        }
+        analysis->blocks[b].in_loop = earliest_target <= b;
     }
     for (bool changed = true; changed;) {
         changed = false;

@@ -20,6 +20,7 @@ typedef struct {
     bool guarded; /* lanes may be left waiting here */
     bool only_exits;
     bool heads_loop;
+    bool in_loop;
     bool all_alive; /* the warp has all its 32 lanes whenever it is here */
 } BlockFacts;
 

@@ -5,6 +5,7 @@
 
 enum {
     CACHE_LINE = 64,
+    FARTHEST_PREFETCH = 4096,
     LARGEST_STEP = 1 << 30,
     LARGEST_SHARED_BYTES = 1 << 24,
     /* The buffers begin with room for locate_lanes(), and for inactive lanes to store in. */
@@ -191,6 +192,15 @@ Value assume_consecutive(Emitter *e, const Site *site, LLVMBasicBlockRef otherwi
     return guess;
 }
 
+/* To the block after the next. In a loop, this block alone may touch all that the cache holds. */
+static int64_t prefetch_distance(const Emitter *e, const Layout *layout)
+{
+    int64_t row = (layout->steps[1] - layout->steps[0]) * e->analysis.block_shape[0];
+    return e->analysis.blocks[e->current].in_loop
+               ? PREFETCH_DISTANCE
+               : CLAMP(2 * row, PREFETCH_DISTANCE, FARTHEST_PREFETCH);
+}
+
 /* Into the second level only: a kernel that walks down a column needs all of the first. */
 void prefetch_ahead(Emitter *e, const Site *site, const Layout *layout, const Ref *pointers)
 {
@@ -199,7 +209,7 @@ void prefetch_ahead(Emitter *e, const Site *site, const Layout *layout, const Re
         int64_t length = steps.end - steps.first;
         for (int64_t step = 0; length && length < WARP_SIZE * MAX_ACCESS_BYTES && step <= length;
              step += CACHE_LINE) {
-            int64_t ahead = site->reach.first + steps.first + step + PREFETCH_DISTANCE;
+            int64_t ahead = site->reach.first + steps.first + step + prefetch_distance(e, layout);
             INTRINSIC("llvm.prefetch", byte_offset(e, pointers[g], i64(ahead)), i32(0), i32(2),
                       i32(1));
         }

@@ -80,7 +80,8 @@ bool ignores_nan_bits(const Analysis *analysis, const Inst *inst)
     if (inst->op == OP_MOV || inst->op == OP_SELP) {
         return analysis->registers[inst->operands[0].value].loose_nan;
     }
-    bool compares = inst->op == OP_FSETP || inst->op == OP_CVT_TO_INT;
+    bool compares = inst->op == OP_FSETP || inst->op == OP_CVT_TO_INT ||
+                    (inst->op == OP_CVT_FLOAT && inst->flags & FLAG_SAT);
     return compares || (is_f32_arithmetic(inst) && !(inst->flags & FLAG_XORSIGN));
 }
 
