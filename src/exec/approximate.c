@@ -51,15 +51,19 @@ MEANING(sine_or_cosine)
 {
     /* Hardware flushes a subnormal angle with or without .ftz. */
     float angle = as_f32(f32_flushed(a));
-    double turns = angle * (1 / (2 * G_PI)) + (inst->op == OP_COS ? 0.25 : 0);
-    turns -= rint(turns);
-    double x = (fabs(turns) > 0.25 ? copysign(0.5, turns) - turns : turns) * (2 * G_PI);
-    double sum = fma(x * x, 1.0 / 6227020800, -1.0 / 39916800);
-    sum = fma(x * x, sum, 1.0 / 362880);
-    sum = fma(x * x, sum, -1.0 / 5040);
-    sum = fma(x * x, sum, 1.0 / 120);
-    sum = fma(x * x, sum, -1.0 / 6);
-    float result = (float)(x * fma(x * x, sum, 1));
+    const double per_radian = 1 / (2 * G_PI);
+    const float head = (float)per_radian;
+    float turns = fmaf(angle, (float)(per_radian - head), fmaf(angle, head, -rintf(angle * head)));
+    turns -= rintf(turns); /* of an angle so large that its product was rounded by whole turns */
+    float x = inst->op == OP_COS     ? 0.25F - fabsf(turns)
+              : fabsf(turns) > 0.25F ? copysignf(0.5F, turns) - turns
+                                     : turns;
+    x *= (float)(2 * G_PI);
+    float sum = fmaf(x * x, 1.0F / 6227020800.0F, -1.0F / 39916800);
+    sum = fmaf(x * x, fmaf(x * x, sum, 1.0F / 362880), -1.0F / 5040);
+    sum = fmaf(x * x, fmaf(x * x, sum, 1.0F / 120), -1.0F / 6);
+    float result = x * fmaf(x * x, sum, 1);
+    result = fabsf(result) > 1 ? copysignf(1, result) : result;
     return f32_result(inst, angle == 0 && inst->op == OP_SIN ? angle : result);
 }
 

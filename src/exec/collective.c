@@ -44,19 +44,34 @@ VECTORISED static bool shuffle(Warp *warp, const Step *step)
     return true;
 }
 
-static bool vote(Warp *warp, const Step *step)
+INLINE uint32_t outcome_of(Mode mode, uint32_t ayes, uint32_t voters)
+{
+    bool all = (ayes & voters) == voters;
+    bool any = ayes & voters;
+    return mode == MODE_ALL   ? all
+           : mode == MODE_ANY ? any
+           : mode == MODE_UNI ? all || !any
+                              : ayes & voters;
+}
+
+VECTORISED static bool vote(Warp *warp, const Step *step)
 {
     uint32_t ayes = *(const uint32_t *)warp_source(warp, step, 0);
-    Mode mode = step->inst.mode;
-    FOR_EACH_LANE_IN (lane, warp->active) {
-        uint32_t voters = member_masks(warp, step)[lane] & warp->active;
-        bool all = (ayes & voters) == voters;
-        bool any = ayes & voters;
-        warp_set(warp, step, 0, lane,
-                 mode == MODE_ALL   ? all
-                 : mode == MODE_ANY ? any
-                 : mode == MODE_UNI ? all || !any
-                                    : ayes & voters);
+    const uint32_t *members = member_masks(warp, step);
+    for (uint32_t rest = warp->active; rest;) {
+        uint32_t voters = members[__builtin_ctz(rest)];
+        uint32_t alike = 0;
+        FOR_EACH_LANE (lane) {
+            alike |= (uint32_t)(members[lane] == voters) << lane;
+        }
+        uint32_t outcome = outcome_of(step->inst.mode, ayes, voters & warp->active);
+        if (step->inst.operands[0].class == CLASS_PRED) {
+            lanes_commit(warp_operand(warp, step, 0), &(Lanes){.mask = -outcome}, CLASS_PRED,
+                         alike & rest);
+        } else {
+            lanes_fill(warp_operand(warp, step, 0), outcome, CLASS_32, alike & rest);
+        }
+        rest &= ~alike;
     }
     return true;
 }

@@ -308,6 +308,13 @@ INLINE bool filter(const Footprint *footprint, Samples *samples)
                 weights[lane] *= fabsf(other - footprint->axes[a].weights[lane]);
             }
         }
+        uint32_t any_weight = 0;
+        FOR_EACH_LANE (lane) {
+            any_weight |= f32_bits(weights[lane]);
+        }
+        if (!any_weight) {
+            continue;
+        }
         if (!read_corner(footprint, corner, samples)) {
             return false;
         }
