@@ -13,7 +13,7 @@ build=$1
 packages=(
     build-essential cmake ninja-build pkg-config git file python3 python3-venv
     llvm-LLVM-dev ocl-icd-opencl-dev
-    libglib2.0-dev libelf-dev libdw-dev libzstd-dev liblz4-dev libjansson-dev libpng-dev libopenblas0-pthread
+    libglib2.0-dev libelf-dev libdw-dev libzstd-dev liblz4-dev libjansson-dev libpng-dev libopenblas0
 )
 if $lint; then
     packages+=(clang-format-LLVM clang-tidy-LLVM shellcheck python3-dev gdb libopenmpi-dev openmpi-bin)

@@ -2,13 +2,26 @@
 #include "exec/float_bits.h"
 #include "exec/translate.h"
 
+G_GNUC_NO_INLINE static uint32_t unusual_sum(Space space, uint32_t a, uint32_t b)
+{
+    Inst add = {.flags = space == SPACE_GLOBAL ? FLAG_FTZ : 0};
+    return f32_result(&add, f32_source(&add, a) + f32_source(&add, b));
+}
+
+/* Each lane waits for the sum of the one before, so flushing is kept off that chain. */
+INLINE uint32_t float_sum(Space space, uint32_t a, uint32_t b)
+{
+    float sum = as_f32(a) + as_f32(b);
+    /* A subnormal term is then less than half of the other's last place. */
+    return G_LIKELY(fabsf(sum) > 0x1p-100F) ? f32_bits(sum) : unusual_sum(space, a, b);
+}
+
 /* What an atomic leaves in memory that held `old`. */
 INLINE uint64_t updated(const Inst *inst, Space space, uint64_t old, uint64_t b, uint64_t c)
 {
     Type type = inst->type;
     if (type == TYPE_F32) {
-        Inst add = {.flags = space == SPACE_GLOBAL ? FLAG_FTZ : 0};
-        return f32_result(&add, f32_source(&add, old) + f32_source(&add, b));
+        return float_sum(space, old, b);
     }
     if (type == TYPE_F64) {
         return f64_bits(as_f64(old) + as_f64(b));

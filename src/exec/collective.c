@@ -76,10 +76,16 @@ VECTORISED static bool vote(Warp *warp, const Step *step)
     return true;
 }
 
-static void read_values(const Warp *warp, const Step *step, uint64_t *values)
+INLINE void read_values(const Warp *warp, const Step *step, uint64_t *restrict values)
 {
+    const Lanes *source = warp_source(warp, step, 0);
+    if (type_bits(step->inst.type) == 64) {
+        memcpy(values, source, sizeof source->wide);
+        return;
+    }
+    uint64_t kept = type_is_signed(step->inst.type) ? UINT64_MAX : UINT32_MAX;
     FOR_EACH_LANE (lane) {
-        values[lane] = type_extend(step->inst.type, warp_get(warp, step, 0, lane));
+        values[lane] = (uint64_t)(int32_t)source->narrow[lane] & kept;
     }
 }
 
@@ -87,23 +93,30 @@ VECTORISED static bool match(Warp *warp, const Step *step)
 {
     uint64_t values[WARP_SIZE];
     read_values(warp, step, values);
-    FOR_EACH_LANE_IN (lane, warp->active) {
-        uint32_t members = member_masks(warp, step)[lane] & warp->active;
-        uint32_t equal = 0;
-        FOR_EACH_LANE (other) {
-            equal |= (uint32_t)(values[other] == values[lane]) << other;
+    const uint32_t *member_lanes = member_masks(warp, step);
+    Lanes matches = {0};
+    FOR_EACH_LANE (other) {
+        FOR_EACH_LANE (lane) {
+            matches.narrow[lane] |= (uint32_t)(values[lane] == values[other]) << other;
         }
-        equal &= members;
-        if (step->inst.op == OP_MATCH_ALL) {
-            warp_set(warp, step, 1, lane, equal == members);
-            equal = equal == members ? members : 0;
-        }
-        warp_set(warp, step, 0, lane, equal);
     }
+    uint32_t unanimous = 0;
+    bool needs_all = step->inst.op == OP_MATCH_ALL;
+    FOR_EACH_LANE (lane) {
+        uint32_t members = member_lanes[lane] & warp->active;
+        uint32_t equal = matches.narrow[lane] & members;
+        unanimous |= (uint32_t)(equal == members) << lane;
+        matches.narrow[lane] = needs_all && equal != members ? 0 : equal;
+    }
+    if (needs_all) {
+        lanes_commit(warp_operand(warp, step, 1), &(Lanes){.mask = unanimous}, CLASS_PRED,
+                     warp->active);
+    }
+    lanes_commit(warp_operand(warp, step, 0), &matches, CLASS_32, warp->active);
     return true;
 }
 
-static int64_t combine(Mode mode, int64_t a, int64_t b)
+INLINE int64_t combine(Mode mode, int64_t a, int64_t b)
 {
     switch (mode) {
     case MODE_AND:
@@ -121,12 +134,13 @@ static int64_t combine(Mode mode, int64_t a, int64_t b)
     }
 }
 
-static bool reduce(Warp *warp, const Step *step)
+VECTORISED static bool reduce(Warp *warp, const Step *step)
 {
     uint64_t values[WARP_SIZE];
     read_values(warp, step, values);
     uint32_t reduced = 0;
     int64_t total = 0;
+    Lanes totals = {0};
     FOR_EACH_LANE_IN (lane, warp->active) {
         uint32_t members = (member_masks(warp, step)[lane] & warp->active) | 1U << lane;
         if (members != reduced) {
@@ -136,8 +150,9 @@ static bool reduce(Warp *warp, const Step *step)
                 total = combine(step->inst.mode, total, (int64_t)values[other]);
             }
         }
-        warp_set(warp, step, 0, lane, total);
+        totals.narrow[lane] = total;
     }
+    lanes_commit(warp_operand(warp, step, 0), &totals, CLASS_32, warp->active);
     return true;
 }
 

@@ -18,8 +18,8 @@ add_executable(glassgpu-jit
   compiler/emit_control.c compiler/emit_float.c compiler/emit_half.c compiler/emit_instruction.c
   compiler/emit_integer.c compiler/emit_load.c compiler/emit_local.c compiler/emit_memory.c
   compiler/emit_relay.c compiler/emit_store.c compiler/emit_warp.c compiler/float_facts.c
-  compiler/indexed.c compiler/link.c compiler/main.c compiler/shape.c compiler/shape_rules.c
-  compiler/split_counters.c compiler/values.c compiler/vectors.c)
+  compiler/indexed.c compiler/link.c compiler/locate_lanes.c compiler/main.c compiler/shape.c
+  compiler/shape_rules.c compiler/split_counters.c compiler/values.c compiler/vectors.c)
 target_include_directories(glassgpu-jit SYSTEM PRIVATE ${llvm_includedir})
 target_link_libraries(glassgpu-jit PRIVATE gg_ir PkgConfig::ELF ${llvm_libfiles})
 set_target_properties(glassgpu-jit PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${GLASSGPU_LIB_DIR})

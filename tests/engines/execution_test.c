@@ -125,6 +125,12 @@ static const Case cases[] = {
      "even: st.shared.u32 [%r1], %id; barrier.sync 0;"
      "read: mad.lo.s32 %r1, %id, -4, %r0; ld.shared.u32 %r3, [%r1+380];" STORE("%r3"),
      ".shared .u32 tile[96];"},
+    {"indices-below-their-origin", 1, 96, mirrored,
+     STORE(
+         "%id") "bar.sync 0; ld.global.u32 %r0, [%own+4096]; sub.s32 %r0, %r0, %id;"
+                "add.u64 %d0, %words, 380; mad.wide.s32 %d1, %r0, 4, %d0; ld.global.u32 %r1, [%d1];"
+                "bar.sync 0;" STORE("%r1"),
+     ""},
     {"barrier-counts-votes", 1, 70, multiples_of_three,
      "rem.u32 %r0, %id, 3; setp.ne.u32 %p0, %r0, 0; bar.red.popc.u32 %r1, 0, !%p0;" STORE("%r1"),
      ""},
@@ -180,6 +186,16 @@ static const struct {
      "global address 0x7400000ffc, in kernel k, block (0,0,0), thread (0,0,0)",
      "ld.global.u32 %r1, [%words]; sub.u32 %r0, %id, 1; add.u32 %r0, %r0, %r1; mad.wide.u32 %d0, "
      "%r0, 4, %words; ld.global.u32 %r2, [%d0+4096];" STORE("%r2"),
+     ""},
+    /* The same for indices with no pattern, once an earlier warp has found the mapping. */
+    {FAULT_ILLEGAL_ADDRESS, "thread (36,0,0)",
+     "add.u32 %r0, %id, 2147483612; min.u32 %r0, %r0, -2; sub.u64 %d0, %words, 8589934448;"
+     "mad.wide.s32 %d1, %r0, 4, %d0; ld.global.u32 %r1, [%d1];" STORE("%r1"),
+     ""},
+    {FAULT_ILLEGAL_ADDRESS,
+     "global address 0x7000040000, in kernel k, block (0,0,0), thread (63,0,0)",
+     "ld.global.u32 %r0, [%own]; add.u32 %r0, %r0, %id; add.u64 %d0, %words, 261892;"
+     "mad.wide.u32 %d1, %r0, 4, %d0; ld.global.u32 %r1, [%d1];" STORE("%r1"),
      ""},
     {FAULT_MISALIGNED_ADDRESS, "a read of 8 bytes at global address 0x7000000004",
      "ld.global.u64 %d0, [%own];", ""},

@@ -8,6 +8,7 @@
 #include "jit/compiler/emitter.h"
 
 enum {
+    CACHE_LINE = 64,
     MAX_ELEMENTS = 8,
     MAX_ACCESS_BYTES = 16,
     MAX_PARTS = 8,

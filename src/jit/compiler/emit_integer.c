@@ -159,6 +159,16 @@ static Ref insert_field(Emitter *e, const Ref *in)
                  BUILD(And, shift(e, LLVMShl, in[0], position), place));
 }
 
+static Ref find_highest(Emitter *e, const Inst *inst, Ref value)
+{
+    Ref top = constant_like(value, element_bits(value) - 1);
+    Ref bits = is_signed(inst) ? BUILD(Xor, value, BUILD(AShr, value, top)) : value;
+    Ref zeros = INTRINSIC("llvm.ctlz", bits, LLVMConstNull(I1));
+    return inst->flags & FLAG_SHIFTAMT ? BUILD(Select, compare(e, LLVMIntEQ, bits, 0),
+                                               constant_like(value, UINT64_MAX), zeros)
+                                       : BUILD(Sub, top, zeros);
+}
+
 static Ref lookup_logic(Emitter *e, const Inst *inst, const Ref *in)
 {
     const Operand *table = &inst_sources(inst)[3];
@@ -236,6 +246,8 @@ static Ref compute_bits(Emitter *e, const Inst *inst, const Ref *in)
         return INTRINSIC("llvm.ctpop", in[0]);
     case OP_CLZ:
         return INTRINSIC("llvm.ctlz", in[0], LLVMConstNull(I1));
+    case OP_BFIND:
+        return find_highest(e, inst, in[0]);
     case OP_BREV:
         return INTRINSIC("llvm.bitreverse", in[0]);
     case OP_BFE:

@@ -4,28 +4,10 @@
 #include <string.h>
 
 enum {
-    CACHE_LINE = 64,
     FARTHEST_PREFETCH = 4096,
     LARGEST_STEP = 1 << 30,
     LARGEST_SHARED_BYTES = 1 << 24,
-    /* The buffers begin with room for locate_lanes(), and for inactive lanes to store in. */
-    OFFSETS_BYTES = WARP_SIZE * sizeof(uint64_t),
-    FIRST_BUFFER = OFFSETS_BYTES + CACHE_LINE,
 };
-
-Ref reserve_buffer(Emitter *e, unsigned bytes, unsigned last_index)
-{
-    if (!e->buffers) {
-        e->buffers = LLVMBuildArrayAlloca(e->entry_builder, I8, i32(0), "");
-        LLVMSetAlignment(e->buffers, CACHE_LINE);
-    }
-    unsigned start = e->pc > e->buffers_last_pc ? FIRST_BUFFER : MAX(e->buffers_end, FIRST_BUFFER);
-    e->buffers_end = start + round_up(bytes, CACHE_LINE);
-    e->buffers_last_pc = MAX(e->buffers_last_pc, e->pc + last_index - e->index);
-    uint64_t room = LLVMConstIntGetZExtValue(LLVMGetOperand(e->buffers, 0));
-    LLVMSetOperand(e->buffers, 0, i32(MAX(room, e->buffers_end)));
-    return byte_offset(e, e->buffers, i64(start));
-}
 
 static Ref first_active_address(Emitter *e, const Value *address)
 {
@@ -159,39 +141,6 @@ void locate_groups(Emitter *e, const Site *site, const Value *address, unsigned 
     expect_or_go_to(e, value_does_not_wrap(e, address), otherwise);
 }
 
-/* Whether any lane has any of these bits. */
-static Ref any_lane_has(Emitter *e, Ref lanes, uint64_t bits)
-{
-    unsigned length = (e->target.avx512 ? 512 : 256) / element_bits(lanes);
-    Ref all = slice(e, lanes, 0, length);
-    for (unsigned first = length; first < WARP_SIZE; first += length) {
-        all = BUILD(Or, all, slice(e, lanes, first, length));
-    }
-    Ref found = compare(e, LLVMIntNE, BUILD(And, all, constant_like(all, bits)), 0);
-    return compare(e, LLVMIntNE, BUILD(BitCast, found, LLVMIntType(length)), 0);
-}
-
-static Ref in_active_lanes(Emitter *e, Ref values)
-{
-    return BUILD(Select, mask_to_lanes(e, e->lanes), values, constant_like(values, 0));
-}
-
-/* Clamped and divided indices have no pattern, yet are consecutive in nearly all warps. */
-Value assume_consecutive(Emitter *e, const Site *site, LLVMBasicBlockRef otherwise)
-{
-    Ref addresses = value_lanes(e, &site->address);
-    Layout layout = consecutive_layout(inst_access_bytes(site->widest));
-    Value guess = {.shape = shape_regroup(shape_uniform(element_bits(addresses)), layout.groups),
-                   .class = site->address.class};
-    memcpy(guess.shape.pattern, layout.steps, sizeof layout.steps);
-    for (unsigned g = 0; g < layout.groups; g++) {
-        guess.bases[g] = BUILD(ExtractElement, addresses, i32(g * HALF_WARP));
-    }
-    Ref misses = in_active_lanes(e, BUILD(Xor, addresses, value_lanes(e, &guess)));
-    branch_with_odds(e, BUILD(Not, any_lane_has(e, misses, UINT64_MAX)), otherwise, 2);
-    return guess;
-}
-
 /* To the block after the next. In a loop, this block alone may touch all that the cache holds. */
 static int64_t prefetch_distance(const Emitter *e, const Layout *layout)
 {
@@ -214,81 +163,6 @@ void prefetch_ahead(Emitter *e, const Site *site, const Layout *layout, const Re
                       i32(1));
         }
     }
-}
-
-static Ref scratch(Emitter *e)
-{
-    reserve_buffer(e, 0, e->index);
-    return e->buffers;
-}
-
-/* The greatest offset in the span at which a lane's reach may begin. */
-static Ref last_offset(Emitter *e, const Site *site)
-{
-    return BUILD(And, BUILD(Sub, site->size, i64(site->reach.end - site->reach.first)),
-                 i64(-(int64_t)inst_access_bytes(site->widest)));
-}
-
-/* Works out which indices lie in the span, and counts from the least of them. */
-static Places locate_indices(Emitter *e, const Site *site)
-{
-    const Indexing *indexing = &site->address.indexing;
-    Ref shift = i64(indexing->shift);
-    Ref origin = BUILD(Sub, BUILD(Add, indexing->origin, i64(site->reach.first)), site->start);
-    Ref least = INTRINSIC("llvm.smax", BUILD(Neg, BUILD(AShr, origin, shift)),
-                          i64(indexing->is_signed ? INT32_MIN : 0));
-    Ref most = INTRINSIC("llvm.smin", BUILD(AShr, BUILD(Sub, last_offset(e, site), origin), shift),
-                         i64(indexing->is_signed ? INT32_MAX : UINT32_MAX));
-    Ref misaligned = BUILD(And, origin, i64(inst_access_bytes(site->widest) - 1));
-    expect_or_go_to(e, compare(e, LLVMIntEQ, misaligned, 0), site->slow);
-    expect_or_go_to(e, BUILD(ICmp, LLVMIntSLE, least, most), site->slow);
-    Ref offsets =
-        in_active_lanes(e, BUILD(Sub, indexing->indices, splat(e, resize(e, least, 32, false))));
-    Ref outside =
-        BUILD(ICmp, LLVMIntUGT, offsets, splat(e, resize(e, BUILD(Sub, most, least), 32, false)));
-    expect_or_go_to(e, compare(e, LLVMIntEQ, lanes_to_mask(e, outside), 0), site->slow);
-    store_for_copying(e, offsets, scratch(e));
-    return (Places){byte_offset(e, site->host, BUILD(Add, origin, BUILD(Shl, least, shift))),
-                    .shift = indexing->shift};
-}
-
-static Places locate_addresses(Emitter *e, const Site *site)
-{
-    Ref addresses = value_lanes(e, &site->address);
-    unsigned bits = element_bits(addresses);
-    unsigned bytes = inst_access_bytes(site->widest);
-    Ref moved = resize(e, BUILD(Sub, i64(site->reach.first), site->start), bits, false);
-    Ref offsets = in_active_lanes(e, BUILD(Add, addresses, splat(e, moved)));
-    Ref last = last_offset(e, site);
-    /* Both terms have their top bit clear only for an offset in the span. */
-    Ref flaws = BUILD(Or, offsets, BUILD(Sub, splat(e, resize(e, last, bits, false)), offsets));
-    expect_or_go_to(e, BUILD(Not, any_lane_has(e, flaws, UINT64_C(1) << (bits - 1) | (bytes - 1))),
-                    site->slow);
-    if (site->widest->op == OP_STORE) {
-        Ref nowhere =
-            bits == 32
-                ? resize(e, site->size, bits, false)
-                : BUILD(PtrDiff2, I8, byte_offset(e, scratch(e), i64(OFFSETS_BYTES)), site->host);
-        offsets = BUILD(Select, mask_to_lanes(e, e->lanes), offsets, splat(e, nowhere));
-    }
-    store_for_copying(e, offsets, scratch(e));
-    return (Places){site->host, .wide = bits == 64};
-}
-
-/* A store needs addresses, since its inactive lanes must go somewhere outside the span. */
-Places locate_lanes(Emitter *e, const Site *site)
-{
-    const Indexing *indexing = &site->address.indexing;
-    bool by_index = indexing->indices && site->widest->op != OP_STORE &&
-                    1U << indexing->shift >= inst_access_bytes(site->widest);
-    return by_index ? locate_indices(e, site) : locate_addresses(e, site);
-}
-
-Ref located_lane(Emitter *e, const Places *places, Ref lane)
-{
-    LLVMTypeRef type = places->wide ? I64 : I32;
-    Ref offset = resize(e, BUILD(Load2, type, BUILD(GEP2, type, e->buffers, &lane, 1)), 64, false);
-    return byte_offset(e, places->origin, BUILD(Shl, offset, i64(places->shift)));
 }
 
 static bool is_local(const Inst *inst, const Shape *address)
