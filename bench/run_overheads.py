@@ -17,16 +17,18 @@ EXAMPLES = ["vadd", "sgemm", "reduction", "scan", "transpose", "histogram", "nbo
 BURST = 100_000
 
 
-def process_time(runner: Runner, repeats: int) -> float:
-    """The best time of a whole process that starts with an empty cache."""
-    times = []
-    for _ in range(repeats):
-        with tempfile.TemporaryDirectory() as cache:
-            cold = replace(runner, environment={"XDG_CACHE_HOME": cache})
-            start = time.perf_counter()
-            cold.output()
-            times.append(time.perf_counter() - start)
-    return min(times)
+def cold_time(runner: Runner) -> float:
+    with tempfile.TemporaryDirectory() as cache:
+        cold = replace(runner, environment={"XDG_CACHE_HOME": cache})
+        start = time.perf_counter()
+        cold.output()
+        return time.perf_counter() - start
+
+
+def process_times(runners: list[Runner], rounds: int) -> list[float]:
+    """The best times of whole processes that start with an empty cache, and take turns."""
+    times = [[cold_time(runner) for runner in runners] for _ in range(rounds)]
+    return [min(own) for own in zip(*times, strict=True)]
 
 
 def bandwidth(bench: Bench, seconds: float) -> str:
@@ -104,8 +106,8 @@ def idle(bench: Bench, _: float) -> str:
 
 
 def process(bench: Bench, _: float) -> str:
-    plain = process_time(Runner("plain C", [str(bench.build / "bench/plain_vadd")]), 10)
-    ours = process_time(bench.glassgpu("auto", program="examples/vadd"), 10)
+    in_c = Runner("plain C", [str(bench.build / "bench/plain_vadd")])
+    plain, ours = process_times([in_c, bench.glassgpu("auto", program="examples/vadd")], 10)
     return (
         f"the whole vector add takes {ours * 1e3:.0f} ms, {ours / plain:.1f} times plain C's time"
     )
@@ -117,10 +119,8 @@ def auto(bench: Bench, _: float) -> str:
         "Thrust sort": "bench/thrust_sort"
     }
     for name, program in programs.items():
-        chosen, *fixed = (
-            process_time(bench.glassgpu(engine, program=program), repeats)
-            for engine, repeats in [("auto", 3), ("jit", 3), ("interp", 1)]
-        )
+        runners = [bench.glassgpu(engine, program=program) for engine in ("auto", "jit", "interp")]
+        chosen, *fixed = process_times(runners, 5)
         each.append(f"{name} {chosen / min(fixed):.2f}")
     return f"time over the better fixed engine's, with an empty cache: {', '.join(each)}"
 

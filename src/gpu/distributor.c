@@ -3,8 +3,8 @@
 #include "gpu/engines.h"
 
 enum {
-    SLICE_NANOSECONDS = 50000, /* long against the lock's cost, short against a doorbell's wait */
-    MAX_SLICE_UNITS = 256,     /* cheap blocks may be followed by dear ones */
+    SLICE_NANOSECONDS = 100000, /* long against the lock's cost, short against a doorbell's wait */
+    MAX_SLICE_UNITS = 512,      /* cheap blocks may be followed by dear ones */
     UNKNOWN_NANOSECONDS = 1000000,
 };
 
