@@ -1,0 +1,1 @@
+glassgpu_script_test(stored/files stored_test.py)
