@@ -24,7 +24,8 @@ class UnderGdb(unittest.TestCase):
         self.assertRegex(said, r"#\d+ .* main \(.*faulty\.cu:25\n")
         self.assertIn(f"$1 = {launch}\n", said)
         self.assertIn(f"the program got {error}\n", said)
-        self.assertIn("exited normally", said)
+        # Not its exit status, which gdb may lose among the threads that end with the program.
+        self.assertEqual(said.count("signal SIG"), 1, said)
 
     def test_a_fault(self):
         said = output(GLASSGPU, "run", *GDB, PROGRAM)
