@@ -27,26 +27,24 @@ static Ref interleaved(Emitter *e, const Inst *inst, Ref *stored, unsigned first
     return permute(e, concatenate(e, stored, elements), NULL, indices, count * elements);
 }
 
-/* LLVM would spell a mask that the CPU lacks as 32 branches, so there we take whole warps only. */
-static Ref storing_lanes(Emitter *e, const Inst *inst, LLVMBasicBlockRef otherwise)
+typedef void Storing(Emitter *e, Ref value, Ref pointer, Ref lanes);
+
+static void store_whole(Emitter *e, Ref value, Ref pointer, G_GNUC_UNUSED Ref lanes)
 {
-    if (e->target.avx512 || (e->target.fma && type_bits(inst->type) >= 32)) {
-        return mask_to_lanes(e, e->lanes);
-    }
-    expect_or_go_to(e, compare(e, LLVMIntEQ, e->lanes, UINT32_MAX), otherwise);
-    return LLVMConstAllOnes(lanes_of(I1));
+    store_unaligned(e, value, pointer);
 }
 
-static void store_consecutive(Emitter *e, const Site *site, const Value *address, Ref *stored,
-                              LLVMBasicBlockRef otherwise)
+/* Only for memory that no other host thread writes. */
+static void store_blended(Emitter *e, Ref value, Ref pointer, Ref lanes)
 {
-    const Inst *inst = site->widest;
-    Layout layout = layout_of(&address->shape);
-    Ref pointers[MAX_GROUPS];
-    locate_groups(e, site, address, 0, otherwise, pointers);
-    Ref lanes = storing_lanes(e, inst, otherwise);
-    prefetch_ahead(e, site, &layout, pointers);
-    unsigned parts = count_consecutive_parts(&layout, inst_access_bytes(inst));
+    Ref old = load_unaligned(e, LLVMTypeOf(value), pointer);
+    store_unaligned(e, BUILD(Select, lanes, value, old), pointer);
+}
+
+static void store_runs(Emitter *e, const Inst *inst, const Layout *layout, const Ref *pointers,
+                       Ref *stored, Storing *store)
+{
+    unsigned parts = count_consecutive_parts(layout, inst_access_bytes(inst));
     g_assert(parts);
     unsigned count = WARP_SIZE / parts;
     unsigned elements = inst_access_elements(inst);
@@ -55,10 +53,38 @@ static void store_consecutive(Emitter *e, const Site *site, const Value *address
         for (unsigned i = 0; i < count * elements; i++) {
             owners[i] = p * count + i / elements;
         }
-        Ref pointer = byte_offset(e, pointers[p * layout.groups / parts],
-                                  i64(layout.steps[p * count] + inst->offset));
-        store_masked(e, interleaved(e, inst, stored, p * count, count), pointer,
-                     permute(e, lanes, NULL, owners, count * elements));
+        Ref pointer = byte_offset(e, pointers[p * layout->groups / parts],
+                                  i64(layout->steps[p * count] + inst->offset));
+        store(e, interleaved(e, inst, stored, p * count, count), pointer,
+              permute(e, mask_to_lanes(e, e->lanes), NULL, owners, count * elements));
+    }
+}
+
+/* AVX2's masked stores take AMD's CPUs some 20 cycles each, and there are none of small types. */
+static void store_consecutive(Emitter *e, const Site *site, const Value *address, Ref *stored,
+                              LLVMBasicBlockRef otherwise)
+{
+    const Inst *inst = site->widest;
+    Layout layout = layout_of(&address->shape);
+    Ref pointers[MAX_GROUPS];
+    locate_groups(e, site, address, 0, otherwise, pointers);
+    prefetch_ahead(e, site, &layout, pointers);
+    if (e->target.avx512 || inst->space == SPACE_SHARED) {
+        store_runs(e, inst, &layout, pointers, stored,
+                   e->target.avx512 ? store_masked : store_blended);
+        return;
+    }
+    bool has_masks = e->target.fma && type_bits(inst->type) >= 32;
+    LLVMBasicBlockRef partial = has_masks ? new_llvm_block(e) : otherwise;
+    branch_with_odds(e, compare(e, LLVMIntEQ, e->lanes, UINT32_MAX), partial, WARP_SIZE);
+    store_runs(e, inst, &layout, pointers, stored, store_whole);
+    if (has_masks) {
+        LLVMBasicBlockRef done = new_llvm_block(e);
+        LLVMBuildBr(e->builder, done);
+        continue_in(e, partial);
+        store_runs(e, inst, &layout, pointers, stored, store_masked);
+        LLVMBuildBr(e->builder, done);
+        continue_in(e, done);
     }
 }
 

@@ -210,7 +210,7 @@ static Ref blend(Emitter *e, Ref lanes, Ref written, Ref old)
 static void store_slot(Emitter *e, uint32_t number, const Value *value, Ref lanes)
 {
     Ref stored = stored_form(e, value);
-    if (lanes && is_vector(stored) && e->target.fma) {
+    if (lanes && is_vector(stored) && e->target.avx512) {
         store_masked(e, stored, slot_of(e, number), mask_to_lanes(e, lanes));
         return;
     }
