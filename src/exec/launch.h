@@ -29,6 +29,7 @@ typedef struct {
     _Atomic(const CompiledKernel *) compiled; /* NULL while blocks are interpreted */
     const ExecHooks *hooks;                   /* or NULL */
     uint64_t interpreted_steps;               /* the engine's own count */
+    uint64_t began;                           /* in nanoseconds */
     const DeviceServices *services;
     AddressSpace *memory;
     Span banks[BANK_COUNT];

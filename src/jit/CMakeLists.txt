@@ -1,4 +1,4 @@
-glassgpu_component(jit USES base exec ir SOURCES engine.c native_code.c)
+glassgpu_component(jit USES base exec hw ir SOURCES engine.c native_code.c)
 
 find_program(LLVM_CONFIG REQUIRED
   NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config-22 llvm-config)

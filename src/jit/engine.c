@@ -1,21 +1,21 @@
 #include "jit/engine.h"
 
 #include "base/demangle.h"
+#include "hw/clock.h"
 #include "jit/native_code.h"
 
 #include <string.h>
 
-/*
- * The interpreted steps that make a kernel worth a look in the cache, and worth compiling:
- * a fixed part, and a part for each of its instructions.
- */
+/* The costs have a fixed part, and a part for each of a kernel's instructions. */
 enum {
+    /* The interpreted steps that make a kernel worth a look in the cache. */
     LOOKUP_STEPS = 30000,
     LOOKUP_STEPS_PER_INST = 50,
-    COMPILE_STEPS = 2000000,
-    COMPILE_STEPS_PER_INST = 10000,
-    /* Compiling costs this many times those steps, which are few since it need hold nothing up. */
-    COMPILE_COST_FACTOR = 4,
+    COMPILE_NANOSECONDS = 50000000,
+    COMPILE_NANOSECONDS_PER_INST = 300000,
+    /* Of one core. A short launch, or one that waits, cannot be timed more closely. */
+    LEAST_STEP_NANOSECONDS = 8,
+    MOST_STEP_NANOSECONDS = 100,
     STOP_POLL_MICROSECONDS = 10000,
     MOST_CORES_LENT = 2, /* the compiler's, and the one that shares its hardware */
 };
@@ -187,10 +187,15 @@ static void count_work(void *context, const Block *block, uint64_t steps)
         variant->steps >= LOOKUP_STEPS + LOOKUP_STEPS_PER_INST * size) {
         look_in_cache(kernel, variant);
     }
-    double worth = (double)(COMPILE_STEPS + COMPILE_STEPS_PER_INST * size);
+    double threads = kernel->settings.threads;
+    double step = CLAMP((double)(clock_nanoseconds() - launch->began) * threads /
+                            (double)launch->interpreted_steps,
+                        LEAST_STEP_NANOSECONDS, MOST_STEP_NANOSECONDS);
+    double cost = (double)(COMPILE_NANOSECONDS + COMPILE_NANOSECONDS_PER_INST * size);
     double left = steps_left(block, launch->interpreted_steps);
-    bool outlasts_compiler = left > worth * COMPILE_COST_FACTOR * kernel->settings.threads;
-    if (variant->stage == STAGE_NOT_CACHED && (double)variant->steps + left >= worth) {
+    /* Compiled code saves only a part of the time: not that of page faults, for one. */
+    bool outlasts_compiler = left * step * 2 / 3 > cost * threads;
+    if (variant->stage == STAGE_NOT_CACHED && ((double)variant->steps + left) * step >= cost) {
         start_compiling(variant);
     }
     if (outlasts_compiler && variant->cores_lent < MOST_CORES_LENT) {
@@ -246,6 +251,7 @@ void kernel_begin_launch(Kernel *kernel, Launch *launch)
 {
     launch->executable = kernel->executable;
     launch->interpreted_steps = 0;
+    launch->began = clock_nanoseconds();
     atomic_store_explicit(&launch->compiled, NULL, memory_order_relaxed);
     if (kernel->settings.engine == ENGINE_INTERP || launch->hooks) {
         return;
