@@ -11,24 +11,27 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from runners import Bench, Failure, NoSuchKernel, Runner, common_options, kernel_times
+from runners import (
+    Bench,
+    Failure,
+    NoSuchKernel,
+    Runner,
+    best_in_turns,
+    common_options,
+    kernel_times,
+)
 
 EXAMPLES = ["vadd", "sgemm", "reduction", "scan", "transpose", "histogram", "nbody", "mandelbrot"]
 BURST = 100_000
 
 
 def cold_time(runner: Runner) -> float:
+    """Of a whole process that starts with an empty cache."""
     with tempfile.TemporaryDirectory() as cache:
         cold = replace(runner, environment={"XDG_CACHE_HOME": cache})
         start = time.perf_counter()
         cold.output()
         return time.perf_counter() - start
-
-
-def process_times(runners: list[Runner], rounds: int) -> list[float]:
-    """The best times of whole processes that start with an empty cache, and take turns."""
-    times = [[cold_time(runner) for runner in runners] for _ in range(rounds)]
-    return [min(own) for own in zip(*times, strict=True)]
 
 
 def bandwidth(bench: Bench, seconds: float) -> str:
@@ -107,7 +110,9 @@ def idle(bench: Bench, _: float) -> str:
 
 def process(bench: Bench, _: float) -> str:
     in_c = Runner("plain C", [str(bench.build / "bench/plain_vadd")])
-    plain, ours = process_times([in_c, bench.glassgpu("auto", program="examples/vadd")], 10)
+    plain, ours = best_in_turns(
+        [in_c, bench.glassgpu("auto", program="examples/vadd")], 10, cold_time
+    )
     return (
         f"the whole vector add takes {ours * 1e3:.0f} ms, {ours / plain:.1f} times plain C's time"
     )
@@ -120,7 +125,7 @@ def auto(bench: Bench, _: float) -> str:
     }
     for name, program in programs.items():
         runners = [bench.glassgpu(engine, program=program) for engine in ("auto", "jit", "interp")]
-        chosen, *fixed = process_times(runners, 5)
+        chosen, *fixed = best_in_turns(runners, 5, cold_time)
         each.append(f"{name} {chosen / min(fixed):.2f}")
     return f"time over the better fixed engine's, with an empty cache: {', '.join(each)}"
 

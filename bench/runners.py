@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -54,17 +55,21 @@ class Runner:
         return figures
 
 
+def best_in_turns(
+    runners: list[Runner], rounds: int, time_of: Callable[[Runner], float]
+) -> list[float]:
+    """They take turns, so that a slow spell of the machine does not fall on one alone."""
+    times = [[time_of(runner) for runner in runners] for _ in range(rounds)]
+    return [min(own) for own in zip(*times, strict=True)]
+
+
 def kernel_times(
     kernel: str, runners: list[Runner], seconds: float, clock: str = "wall"
 ) -> list[float]:
-    """The first runner's results are saved, and the others must agree with them.
-
-    They take turns, so that a slow spell of the machine does not fall on one alone.
-    """
+    """The first runner's results are saved, and the others must agree with them."""
     with tempfile.TemporaryDirectory() as folder:
         arguments = ["time", kernel, Path(folder, "results"), seconds / ROUNDS]
-        rounds = [[runner.measure(*arguments)[clock] for runner in runners] for _ in range(ROUNDS)]
-    return [min(times) for times in zip(*rounds, strict=True)]
+        return best_in_turns(runners, ROUNDS, lambda runner: runner.measure(*arguments)[clock])
 
 
 class Bench:

@@ -60,16 +60,13 @@ VECTORISED static bool vote(Warp *warp, const Step *step)
     const uint32_t *members = member_masks(warp, step);
     for (uint32_t rest = warp->active; rest;) {
         uint32_t voters = members[__builtin_ctz(rest)];
-        uint32_t alike = 0;
-        FOR_EACH_LANE (lane) {
-            alike |= (uint32_t)(members[lane] == voters) << lane;
-        }
+        uint32_t alike = LANES_WHERE(members[each] == voters) & rest;
         uint32_t outcome = outcome_of(step->inst.mode, ayes, voters & warp->active);
         if (step->inst.operands[0].class == CLASS_PRED) {
             lanes_commit(warp_operand(warp, step, 0), &(Lanes){.mask = -outcome}, CLASS_PRED,
-                         alike & rest);
+                         alike);
         } else {
-            lanes_fill(warp_operand(warp, step, 0), outcome, CLASS_32, alike & rest);
+            lanes_fill(warp_operand(warp, step, 0), outcome, CLASS_32, alike);
         }
         rest &= ~alike;
     }

@@ -72,8 +72,18 @@ typedef union {
 #define FOUR_BITS(first) 1U << (first), 2U << (first), 4U << (first), 8U << (first)
 #define SIXTEEN_BITS(first) \
     FOUR_BITS(first), FOUR_BITS((first) + 4), FOUR_BITS((first) + 8), FOUR_BITS((first) + 12)
-static const uint32_t narrow_lane_bits[] = {SIXTEEN_BITS(0), SIXTEEN_BITS(16)};
+static const uint32_t lane_bits[] = {SIXTEEN_BITS(0), SIXTEEN_BITS(16)};
 static const uint64_t wide_lane_bits[] = {SIXTEEN_BITS(0), SIXTEEN_BITS(16)};
+
+/* The lanes for which a condition on the variable `each` holds. */
+#define LANES_WHERE(condition)                                  \
+    ({                                                          \
+        uint32_t found_ = 0;                                    \
+        for (unsigned each = 0; each < WARP_SIZE; each += 1) {  \
+            found_ |= lane_bits[each] & -(uint32_t)(condition); \
+        }                                                       \
+        found_;                                                 \
+    })
 
 /* NOLINTBEGIN(clang-analyzer-core.UndefinedBinaryOperatorResult): it loses track of unions. */
 INLINE void lanes_commit(void *restrict to, const Lanes *restrict from, RegisterClass class,
@@ -86,7 +96,7 @@ INLINE void lanes_commit(void *restrict to, const Lanes *restrict from, Register
         memcpy(to, from, class_bytes(class));
     } else if (class == CLASS_32) {
         FOR_EACH_LANE (lane) {
-            uint32_t keep = -(uint32_t)!(active & narrow_lane_bits[lane]);
+            uint32_t keep = -(uint32_t)!(active & lane_bits[lane]);
             result->narrow[lane] = (result->narrow[lane] & keep) | (from->narrow[lane] & ~keep);
         }
     } else {

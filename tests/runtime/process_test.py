@@ -134,7 +134,8 @@ class LibraryTest(unittest.TestCase):
             ("libcuda.so.1", r"cu[A-Z]\w+", 600),
             (
                 "libglassgpu.so",
-                r"glassgpu_(runtime|runtime12|driver)_entries|glassgpu_library_services|Init\w+Nvtx2",
+                r"glassgpu_(runtime|runtime12|driver)_entries|glassgpu_library_services"
+                "|InitializeInjectionNvtx2",
                 5,
             ),
         ]:
